@@ -25,6 +25,7 @@ from ._tables.encoding import Encoding
 FORMAT_VERSION = 1
 
 _Arrays = dict[str, NDArray[Any]]
+_ARRAY_OF: Any = NDArray  # hints are compared whole: their insides differ between versions of NumPy
 _hints = cache(get_type_hints)
 _LABEL_TYPES = re.compile(r"U|\|(O|b1|[iu]1)|[<>]([iuf][248]|[mM]8\[[a-zA-Z]+\])")
 _MOST_LABEL_LETTERS = 2**24  # as NumPy text, in which every label is as wide as the widest
@@ -94,7 +95,7 @@ def _typed(entry: Any, hint: Any, arrays: _Arrays) -> Any:
         return tuple(_typed(item, options[0], arrays) for item in entry)
     if hint == NDArray[Any] and type(entry) is dict:
         return _typed_labels(entry)
-    if origin is np.ndarray and type(entry) is str and arrays[entry].dtype == get_args(options[1])[0]:
+    if type(entry) is str and entry in arrays and hint == _ARRAY_OF[arrays[entry].dtype.type]:
         return arrays.pop(entry)  # once only, so that a small file cannot describe a huge model
     if is_dataclass(hint) and type(entry) is dict:
         kind: Any = TunedNetwork if hint is Network and entry["is"] == "TunedNetwork" else hint
