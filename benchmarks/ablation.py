@@ -37,7 +37,11 @@ def variants():
     yield "no Muon", candidates(muon_rate=0), {}
     yield "no averaging of weights", candidates(average=0), {}
     yield "no input scales", candidates(scale_rate=0), {}
-    yield "embeddings train like any layer", candidates(wave_rate=1, wave_decay=0, embedding_start=1), {}
+    yield (
+        "embeddings train like any layer",
+        candidates(periodic_rate=1, periodic_decay=0, embedding_start=1),
+        {},
+    )
     yield (
         "no sharpness",
         patch.object(blend, "fit_sharpness", lambda _, __, centre: blend.Sharpness(centre, 1.0)),

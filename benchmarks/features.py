@@ -24,7 +24,7 @@ from sklearn.inspection import permutation_importance
 from sklearn.preprocessing import OrdinalEncoder, RobustScaler
 
 import neuralbag
-from neuralbag._tables.encoding import learn_encoding
+from neuralbag._encoding.encoding import learn_encoding
 
 TEXT = [f"text{i}" for i in range(4)]
 CATBOOST = f"import pandas as pd, catboost; m = catboost.CatBoostRegressor(verbose=0, cat_features={TEXT}); "

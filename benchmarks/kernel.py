@@ -19,8 +19,8 @@ import numpy as np  # noqa: E402
 from sklearn.neural_network import MLPRegressor  # noqa: E402
 
 from neuralbag import Network, NeuralBagRegressor  # noqa: E402
-from neuralbag._jit import kernel  # noqa: E402
 from neuralbag._networks.simd import LANES, MANY_REGISTERS, TILE, add_outer, load, store  # noqa: E402
+from neuralbag._utils.jit import kernel  # noqa: E402
 
 
 class Workload(NamedTuple):

@@ -11,7 +11,7 @@ def parts(network, n_numbers, n_levels, n_outputs):
     n_in = n_numbers + sum(min(levels, 8) for levels in n_levels)
     if network.embedding and n_numbers:
         k = network.embedding.frequencies
-        pieces += [("waves", (n_numbers, 2, k), network.wave_rate)]
+        pieces += [("periodic", (n_numbers, 2, k), network.periodic_rate)]
         pieces += [("embedding", (n_numbers, k + 1, 4), 1)]
         n_in += 4 * n_numbers
     if network.scale_rate and n_in:
@@ -31,8 +31,8 @@ def outputs(network, shape, weights, numbers, codes):
     for code, levels in zip(codes.T, shape.n_levels, strict=True):
         table = pieces["lookup"].pop(0) if levels > 8 else np.eye(levels)
         columns.append(np.vstack([np.zeros(table.shape[1]), table])[code])
-    if "waves" in pieces:
-        for x, wave, mix in zip(numbers.T, pieces["waves"][0], pieces["embedding"][0], strict=True):
+    if "periodic" in pieces:
+        for x, wave, mix in zip(numbers.T, pieces["periodic"][0], pieces["embedding"][0], strict=True):
             columns.append(np.cos(2 * np.pi * (x[:, None] * wave[0] + wave[1])) @ mix[:-1] + mix[-1])
     x = np.hstack(columns)
     for scales in pieces.get("scales", []):
@@ -40,7 +40,7 @@ def outputs(network, shape, weights, numbers, codes):
     for matrix in pieces["dense"][:-1]:
         x = ACTIVATIONS[network.activation](x @ matrix[:-1] + matrix[-1])
     z = x @ pieces["dense"][-1][:-1] + pieces["dense"][-1][-1]
-    return np.exp(z) / np.exp(z).sum(axis=1, keepdims=True) if shape.n_classes else z
+    return np.exp(z) / np.exp(z).sum(axis=1, keepdims=True) if shape.loss.n_classes else z
 
 
 def gradient(network, shape, weights, numbers, codes, targets, row_weights):
@@ -48,7 +48,7 @@ def gradient(network, shape, weights, numbers, codes, targets, row_weights):
 
     def loss(weights):
         out = outputs(network, shape, weights, numbers, codes)
-        if shape.n_classes:
+        if shape.loss.n_classes:
             return np.mean(row_weights * -np.log(out[np.arange(len(out)), targets.astype(int)]))
         return np.mean(row_weights * (out[:, 0] - targets) ** 2 / 2)
 
@@ -73,8 +73,8 @@ def adamw(network, shape, weights, gradient_at, n_steps):
         rate, decay = np.full(size, factor * network.learning_rate), np.full(size, network.weight_decay)
         if kind != "lookup":
             decay[..., -1, :] = 0
-        if kind == "waves":
-            decay *= network.wave_decay
+        if kind == "periodic":
+            decay *= network.periodic_decay
         if kind == "scales":
             rate[:, -1] = 0
         if kind == "dense" and network.muon_rate and size[1] % 32 == 0:

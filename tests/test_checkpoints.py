@@ -10,12 +10,13 @@ import pytest
 from fault_tools import answers, both_kinds, can_fork, fitted, houses, in_a_fork, out_of_bag, quick, strict
 from numpy.testing import assert_array_equal
 
-from neuralbag import NeuralBagRegressor, NoiseRule, _archive, load
-from neuralbag._atomic import replacing
+from neuralbag import NeuralBagRegressor, NoiseRule, load
 from neuralbag._cli import run
 from neuralbag._fit import checkpoint, stages, waves
 from neuralbag._fit.workshop import Workshop
 from neuralbag._networks.trainer import ThreadTrainer
+from neuralbag._utils import archive as _archive
+from neuralbag._utils.atomic import replacing
 
 pytestmark = [strict, can_fork]
 X, Y = houses()

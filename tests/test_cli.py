@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from neuralbag import Blocks, NeuralBagClassifier, NeuralBagRegressor, load
 from neuralbag._cli import run
-from neuralbag._tables import files
+from neuralbag._files import files
 
 QUICK = "--seed 0 --max-epochs 4 --max-estimators 16"
 pytestmark = pytest.mark.filterwarnings("ignore:.*may be more accurate")
@@ -151,7 +151,7 @@ def test_a_checkpoint_lasts_until_the_model_is_saved(neuralbag, monkeypatch):
 
     command, old = f"fit price.csv --target price --out price.nbag --checkpoint c {QUICK}", load("price.nbag")
     with monkeypatch.context() as patch:
-        patch.setattr("neuralbag._model_file.write_model", full_disk)
+        patch.setattr("neuralbag._model.file.write_model", full_disk)
         assert neuralbag(command).err.endswith("error: price.nbag: No space left on device.\n")
     assert Path("c").exists()
     assert neuralbag(command).status == 0 and not Path("c").exists()
@@ -295,7 +295,7 @@ def test_a_cluster_gives_the_same_model(neuralbag):
 )
 def test_a_missing_extra_names_its_install_command(neuralbag, monkeypatch, command, package, extra):
     monkeypatch.setitem(sys.modules, package, None)
-    for name in [name for name in sys.modules if name.startswith("neuralbag._onnx")]:
+    for name in [name for name in sys.modules if name.startswith("neuralbag._model.onnx")]:
         monkeypatch.delitem(sys.modules, name)  # it asks for its extra when it is first imported
     status, _, err = neuralbag(command)
     assert status == 1 and "pip install" in err and f"[{extra}]" in err

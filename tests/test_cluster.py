@@ -15,7 +15,7 @@ from test_kernel import problem
 
 from neuralbag import Network, NeuralBagRegressor
 from neuralbag._networks.backends import on_cluster
-from neuralbag._networks.state import Budget, Examples
+from neuralbag._networks.state import ChunkPlan, TrainingArrays
 from neuralbag._networks.train import advance
 from neuralbag._networks.trainer import Job
 
@@ -88,7 +88,9 @@ def test_work_spreads_each_table_travels_once_and_the_model_is_the_local_one(in_
     arrived, trained = [], []
 
     def count_tables(shelf, worker):
-        arrived.extend((worker.address, i.inputs.numbers.shape) for i in shelf.items if type(i) is Examples)
+        arrived.extend(
+            (worker.address, i.inputs.numbers.shape) for i in shelf.items if type(i) is TrainingArrays
+        )
 
     def counted(examples, *rest):
         trained.append((distributed.get_worker().address, examples))
@@ -111,7 +113,7 @@ def test_work_spreads_each_table_travels_once_and_the_model_is_the_local_one(in_
 
 def test_a_repeated_task_starts_from_the_same_state(in_process, monkeypatch):
     examples, layout, state = problem("everything", 40, n_bags=3)
-    expected, expected_chunk = advance(*problem("everything", 40, n_bags=3), budget := Budget(16, 3, 2))
+    expected, expected_chunk = advance(*problem("everything", 40, n_bags=3), budget := ChunkPlan(16, 3, 2))
     submit = in_process.submit
     monkeypatch.setattr(in_process, "submit", lambda task, **how: submit(lambda: task() and task(), **how))
     with joblib.parallel_config(backend="dask", client=in_process) as config:
@@ -126,7 +128,7 @@ def test_a_client_that_vanishes_leaves_no_table_behind(in_process):
     examples, layout, state = problem("paper", 40)
     with on_cluster(in_process.scheduler.address):
         trainer = cluster.ClusterTrainer(joblib.parallel.get_active_backend()[0])
-        trainer.advance(examples, [Job(layout, state, Budget(16, 1, 1))])
+        trainer.advance(examples, [Job(layout, state, ChunkPlan(16, 1, 1))])
         assert held(in_process)
     wait_until(lambda: not held(in_process))
 

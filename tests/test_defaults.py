@@ -13,8 +13,9 @@ from sklearn.datasets import make_friedman1
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import log_loss, root_mean_squared_error
 
-from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor, NoiseRule, WindowRule, _jit
+from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor, NoiseRule, WindowRule
 from neuralbag._fit import problem, waves
+from neuralbag._utils import jit as _jit
 
 SMALL = {"networks": [Network(hidden=(8,))], "random_state": 0}
 

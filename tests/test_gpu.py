@@ -14,7 +14,7 @@ from test_kernel import (
 
 from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor, Periodic
 from neuralbag._fit.checkpoint import Checkpoint
-from neuralbag._networks.state import MOMENT, Budget, first_state
+from neuralbag._networks.state import MOMENT, ChunkPlan, first_state
 from neuralbag._networks.train import advance
 from neuralbag._networks.trainer import Job
 
@@ -45,8 +45,8 @@ def on_torch(examples, layout, state, *budgets):
 def test_gradient_matches_the_kernel(case, slab_units, monkeypatch):
     monkeypatch.setattr(gpu, "_SLAB_UNITS", slab_units)
     examples, layout, start = problem(case, 33, n_bags=2)
-    expected, expected_chunk = advance(examples, layout, deepcopy(start), Budget(33, 1, 1))
-    state, chunk = on_torch(examples, layout, start, Budget(33, 1, 1))
+    expected, expected_chunk = advance(examples, layout, deepcopy(start), ChunkPlan(33, 1, 1))
+    state, chunk = on_torch(examples, layout, start, ChunkPlan(33, 1, 1))
     moments = expected.arrays[:, MOMENT]
     assert_allclose(state.arrays[:, MOMENT], moments, atol=2e-4 * np.abs(moments).max())
     assert_allclose(chunk.outputs, expected_chunk.outputs, atol=2e-4)
@@ -58,7 +58,7 @@ def test_chunks_match_the_kernel_on_bags_of_unequal_size(case, batch):
     examples, layout, _ = problem(case, 30)
     counts = np.array([np.resize([1, 2, 3], 67) * (np.arange(67) >= 67 - n) for n in (5, 20, 45)], np.uint8)
     start = first_state(layout, counts, counts == 0, np.zeros(layout.shape.n_outputs), (0,))
-    budgets = Budget(batch, 3, 1), Budget(batch, 3, 2)
+    budgets = ChunkPlan(batch, 3, 1), ChunkPlan(batch, 3, 2)
     expected = deepcopy(start)
     for budget in budgets:
         _, expected_chunk = advance(examples, layout, expected, budget)
@@ -69,26 +69,24 @@ def test_chunks_match_the_kernel_on_bags_of_unequal_size(case, batch):
         # Adam divides by the gradient's size, so a gradient near zero magnifies its own rounding.
         assert np.quantile(np.abs(ours - theirs), 0.98) < 2e-5
         assert_allclose(ours, theirs, atol=2e-3)
-    for bag, n_watched in enumerate(state.n_watched):
-        assert_allclose(
-            chunk.outputs[bag, :, :n_watched], expected_chunk.outputs[bag, :, :n_watched], atol=2e-4
-        )
+    for bag, n_oob in enumerate(state.n_oob):
+        assert_allclose(chunk.outputs[bag, :, :n_oob], expected_chunk.outputs[bag, :, :n_oob], atol=2e-4)
 
 
 def test_the_table_and_the_state_are_uploaded_once(monkeypatch):
     examples, layout, state = problem("everything", 30)
     uploaded, upload = [], gpu._upload
     monkeypatch.setattr(gpu, "_upload", lambda array, device: uploaded.append(array) or upload(array, device))
-    on_torch(examples, layout, state, *[Budget(10, 1, 1)] * 3)
+    on_torch(examples, layout, state, *[ChunkPlan(10, 1, 1)] * 3)
     for array in (examples.inputs.numbers, state.arrays, state.counts):
         assert sum(array is other for other in uploaded) == 1
 
 
 def test_a_step_makes_no_tensor_on_another_device():
     """The default device is set to one that holds no data, so a stray tensor would raise."""
-    expected, _ = on_torch(*problem("everything", 30), Budget(10, 2, 1))
+    expected, _ = on_torch(*problem("everything", 30), ChunkPlan(10, 2, 1))
     with torch.device("meta"):
-        state, _ = on_torch(*problem("everything", 30), Budget(10, 2, 1))
+        state, _ = on_torch(*problem("everything", 30), ChunkPlan(10, 2, 1))
     assert_array_equal(state.arrays, expected.arrays)
 
 

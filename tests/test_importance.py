@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor, _importance, load
-from neuralbag._importance import oob_importance, with_swaps
-from neuralbag._sample import training_sample
+from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor, load
+from neuralbag._inspection import importance as _importance
+from neuralbag._inspection.importance import oob_importance, with_swaps
+from neuralbag._inspection.sample import training_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*near the cap")
 TINY = {"networks": [Network(hidden=(16,))], "n_estimators": 8, "max_epochs": 30, "random_state": 0}

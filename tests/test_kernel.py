@@ -5,38 +5,45 @@ import pytest
 import reference_network as reference
 from numpy.testing import assert_allclose, assert_array_equal
 
+from neuralbag._encoding.inputs import Inputs
+from neuralbag._losses import loss_for
 from neuralbag._networks.layout import Shape, lay_out
-from neuralbag._networks.passes import Inputs
 from neuralbag._networks.predict import add_outputs
 from neuralbag._networks.simd import HAS_BFLOAT16
 from neuralbag._networks.spec import Periodic, TunedNetwork
-from neuralbag._networks.state import AVERAGE, MOMENT, WEIGHTS, Budget, Examples, first_state
+from neuralbag._networks.state import AVERAGE, MOMENT, WEIGHTS, ChunkPlan, TrainingArrays, first_state
 from neuralbag._networks.train import advance
 
 WAVES = Periodic(frequencies=5, sigma=0.7)
 CASES = {
-    "paper": (TunedNetwork(hidden=(6,), activation="tanh", weight_decay=0, average=0), Shape(1, (), 0)),
-    "linear": (TunedNetwork(hidden=()), Shape(3, (2,), 2)),
-    "no inputs": (TunedNetwork(hidden=(3,), embedding=WAVES, scale_rate=1), Shape(0, (), 3)),
-    "only categories": (TunedNetwork(hidden=(4,), embedding=WAVES), Shape(0, (1, 8, 9), 0)),
-    "deep": (TunedNetwork(hidden=(7, 9, 1, 5), activation="relu", average=0.5), Shape(4, (), 0)),
-    "wide": (TunedNetwork(hidden=(17, 16), average_ramp=2), Shape(9, (), 13)),
+    "paper": (
+        TunedNetwork(hidden=(6,), activation="tanh", weight_decay=0, average=0),
+        Shape(1, (), loss_for(0)),
+    ),
+    "linear": (TunedNetwork(hidden=()), Shape(3, (2,), loss_for(2))),
+    "no inputs": (TunedNetwork(hidden=(3,), embedding=WAVES, scale_rate=1), Shape(0, (), loss_for(3))),
+    "only categories": (TunedNetwork(hidden=(4,), embedding=WAVES), Shape(0, (1, 8, 9), loss_for(0))),
+    "deep": (TunedNetwork(hidden=(7, 9, 1, 5), activation="relu", average=0.5), Shape(4, (), loss_for(0))),
+    "wide": (TunedNetwork(hidden=(17, 16), average_ramp=2), Shape(9, (), loss_for(13))),
     "everything": (
         TunedNetwork(
             hidden=(8, 13),
             embedding=WAVES,
             scale_rate=3,
-            wave_rate=0.5,
-            wave_decay=2,
+            periodic_rate=0.5,
+            periodic_decay=2,
         ),
-        Shape(3, (3, 11), 4),
+        Shape(3, (3, 11), loss_for(4)),
     ),
-    "muon": (TunedNetwork(hidden=(32, 5, 32), muon_rate=0.5), Shape(41, (), 0)),
-    "many waves": (TunedNetwork(hidden=(33,), embedding=Periodic(frequencies=17, sigma=3)), Shape(1, (), 0)),
+    "muon": (TunedNetwork(hidden=(32, 5, 32), muon_rate=0.5), Shape(41, (), loss_for(0))),
+    "many waves": (
+        TunedNetwork(hidden=(33,), embedding=Periodic(frequencies=17, sigma=3)),
+        Shape(1, (), loss_for(0)),
+    ),
 }
 PAIRED = {  # layers that train in bfloat16 where the CPU has it
-    "odd inputs": (TunedNetwork(hidden=(32,), activation="tanh", scale_rate=1), Shape(19, (), 0)),
-    "two layers": (TunedNetwork(hidden=(16, 64)), Shape(2, (), 2)),
+    "odd inputs": (TunedNetwork(hidden=(32,), activation="tanh", scale_rate=1), Shape(19, (), loss_for(0))),
+    "two layers": (TunedNetwork(hidden=(16, 64)), Shape(2, (), loss_for(2))),
 }
 every_case = pytest.mark.parametrize("case", CASES)
 
@@ -46,15 +53,19 @@ def float32_products(monkeypatch):
     monkeypatch.setenv("NEURALBAG_BFLOAT16", "0")
 
 
-def problem(case, n_trained, n_watched=37, n_bags=1):
+def problem(case, n_trained, n_oob=37, n_bags=1):
     network, shape = (CASES | PAIRED)[case]
-    rng, n_rows = np.random.default_rng(0), n_trained + n_watched
+    rng, n_rows = np.random.default_rng(0), n_trained + n_oob
     codes = rng.integers(np.array(shape.n_levels, int) + 1, size=(n_rows, len(shape.n_levels)))
     inputs = Inputs(rng.normal(size=(n_rows, shape.n_numbers)).astype(np.float32), codes.astype(np.uint16))
-    targets = rng.integers(shape.n_classes, size=n_rows) if shape.n_classes else rng.normal(size=n_rows)
-    examples = Examples(inputs, targets.astype(np.float32), rng.uniform(0.2, 2, n_rows).astype(np.float32))
+    targets = (
+        rng.integers(shape.loss.n_classes, size=n_rows) if shape.loss.n_classes else rng.normal(size=n_rows)
+    )
+    examples = TrainingArrays(
+        inputs, targets.astype(np.float32), rng.uniform(0.2, 2, n_rows).astype(np.float32)
+    )
     counts = np.array(
-        [rng.permutation(np.r_[rng.integers(1, 4, n_trained), [0] * n_watched]) for _ in range(n_bags)]
+        [rng.permutation(np.r_[rng.integers(1, 4, n_trained), [0] * n_oob]) for _ in range(n_bags)]
     )
     layout = lay_out(network, shape)
     state = first_state(layout, counts.astype(np.uint8), counts == 0, np.zeros(shape.n_outputs), (0,))
@@ -79,7 +90,7 @@ def test_gradient_matches_reference(case, n_rows):
     expected = reference_gradient(
         examples, layout, state, state.arrays[0, WEIGHTS].astype(float), state.order[0]
     )
-    advance(examples, layout, state, Budget(n_rows, 1, 1))
+    advance(examples, layout, state, ChunkPlan(n_rows, 1, 1))
     assert_allclose(state.arrays[0, MOMENT] / 0.1, expected, atol=2e-4 * np.abs(expected).max())
 
 
@@ -91,7 +102,7 @@ def test_bfloat16_gradient_matches_reference_to_its_precision(case, n_rows, monk
     examples, layout, state = problem(case, n_rows)
     start = state.arrays[0, WEIGHTS].astype(float)
     expected = reference_gradient(examples, layout, state, start, state.order[0])
-    advance(examples, layout, state, Budget(n_rows, 1, 1))
+    advance(examples, layout, state, ChunkPlan(n_rows, 1, 1))
     for layer in layout.layers:
         found, wanted = state.arrays[0, MOMENT, layer.weights] / 0.1, expected[layer.weights]
         assert 1e-5 < np.abs(found - wanted).max() / np.abs(wanted).max() < 2e-2
@@ -102,7 +113,7 @@ def test_bfloat16_gradient_matches_reference_to_its_precision(case, n_rows, monk
 def test_updates_match_reference(case, batch):
     examples, layout, state = problem(case, 30)
     start = state.arrays[0, WEIGHTS].astype(float)
-    _, chunk = advance(examples, layout, state, Budget(batch, 3, 1))
+    _, chunk = advance(examples, layout, state, ChunkPlan(batch, 3, 1))
     batches = np.resize(state.order[0], (3, batch))  # after one epoch, the order is the order of drawing
 
     def gradient_at(weights, step):
@@ -116,12 +127,12 @@ def test_updates_match_reference(case, batch):
 
 
 @every_case
-@pytest.mark.parametrize("n_watched", [1, 32, 300])
-def test_checks_and_predictions_match_reference(case, n_watched):
-    examples, layout, state = problem(case, 40, n_watched, n_bags=2)
-    _, chunk = advance(examples, layout, state, Budget(16, 2, 2))
-    for bag, rows in enumerate(state.watched):
-        totals = np.zeros((2, n_watched, layout.shape.n_outputs))
+@pytest.mark.parametrize("n_oob", [1, 32, 300])
+def test_checks_and_predictions_match_reference(case, n_oob):
+    examples, layout, state = problem(case, 40, n_oob, n_bags=2)
+    _, chunk = advance(examples, layout, state, ChunkPlan(16, 2, 2))
+    for bag, rows in enumerate(state.oob_rows):
+        totals = np.zeros((2, n_oob, layout.shape.n_outputs))
         add_outputs(layout, chunk.weights[bag], np.ones(2), np.arange(2), examples.inputs, rows, totals)
         assert_array_equal(totals, chunk.outputs[bag])
         columns = (column[rows] for column in examples.inputs)
@@ -135,11 +146,11 @@ def test_checks_and_predictions_match_reference(case, n_watched):
 @pytest.mark.parametrize("batch", [7, 50])
 def test_neither_chunks_nor_neighbouring_bags_change_a_network(case, batch):
     examples, layout, together = problem(case, 50, n_bags=3)
-    advance(examples, layout, together, Budget(batch, 4, 6))
+    advance(examples, layout, together, ChunkPlan(batch, 4, 6))
     _, _, apart = problem(case, 50, n_bags=3)
     for n_checks in (1, 2, 3):
         for bag in range(3):
-            advance(examples, layout, apart.part(slice(bag, bag + 1)), Budget(batch, 4, n_checks))
+            advance(examples, layout, apart.part(slice(bag, bag + 1)), ChunkPlan(batch, 4, n_checks))
     assert_array_equal(apart.arrays, together.arrays)
 
 
@@ -147,12 +158,12 @@ def test_each_epoch_is_a_new_shuffle_of_the_bag():
     examples, layout, state = problem("paper", 100)
     rows, orders = state.order[0].copy(), set()
     for _ in range(3):
-        advance(examples, layout, state, Budget(20, 5, 1))
+        advance(examples, layout, state, ChunkPlan(20, 5, 1))
         assert_array_equal(np.sort(state.order[0]), rows)
         orders.add(state.order.tobytes())
     assert len(orders) == 3
 
 
 def test_the_callers_float_mode_is_restored():
-    advance(*problem("paper", 10), Budget(10, 1, 1))
+    advance(*problem("paper", 10), ChunkPlan(10, 1, 1))
     assert np.float32(1e-30) * np.float32(1e-10) > 0

@@ -15,7 +15,8 @@ TESTS = Path(__file__).parent
 PREDICT = """
 import numpy as np
 from neuralbag._networks import layout, passes, predict, spec
-plan = layout.lay_out(spec.TunedNetwork(hidden=(1,), activation="tanh"), layout.Shape(1, (), 0))
+from neuralbag._losses import loss_for
+plan = layout.lay_out(spec.TunedNetwork(hidden=(1,), activation="tanh"), layout.Shape(1, (), loss_for(0)))
 inputs, totals = passes.Inputs(np.zeros((1, 1)), np.zeros((1, 0))), np.zeros((1, 1, 1))
 predict.add_outputs(plan, np.ones((1, plan.n_weights)), [1], [0], inputs, [0], totals)
 print(f"{totals.item():.3f}")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from neuralbag._metrics import measures, threshold_table
+from neuralbag._inspection.metrics import measures, threshold_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 

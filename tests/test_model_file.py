@@ -15,10 +15,11 @@ import safetensors.numpy
 from fault_tools import answers, both_kinds, fitted, houses, numbers, quick, strict
 from numpy.testing import assert_allclose, assert_array_equal
 
-from neuralbag import NeuralBagClassifier, _archive, load
+from neuralbag import NeuralBagClassifier, load
 from neuralbag._cli import run
-from neuralbag._model_file import read_model, write_model
-from neuralbag._tables.schema import Schema
+from neuralbag._encoding.schema import Schema
+from neuralbag._model.file import read_model, write_model
+from neuralbag._utils import archive as _archive
 
 pytestmark = strict
 MODELS = Path(__file__).parent / "models"

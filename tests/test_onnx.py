@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor, Periodic
-from neuralbag._extras import require
+from neuralbag._utils.extras import require
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")

@@ -18,7 +18,7 @@ from joblib import Parallel, cpu_count, delayed
 from numpy.testing import assert_array_equal
 
 from neuralbag import AutoBaggingClassifier, AutoBaggingRegressor, NeuralBagClassifier, NeuralBagRegressor
-from neuralbag._threads import thread_count
+from neuralbag._utils.threads import thread_count
 
 pytestmark = strict
 X, Y = numbers()
@@ -89,7 +89,7 @@ def test_a_new_process_gets_the_same_labels_and_probabilities(new_process):
 @can_fork
 def test_a_full_disk_does_not_stop_a_kernel_that_cannot_be_cached(tmp_path):
     resource, source = pytest.importorskip("resource"), tmp_path / "tiny.py"
-    source.write_text("from neuralbag._jit import kernel\n@kernel()\ndef after(x): return x + 1")
+    source.write_text("from neuralbag._utils.jit import kernel\n@kernel()\ndef after(x): return x + 1")
 
     def without_room():
         sys.path.append(str(tmp_path))

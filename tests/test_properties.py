@@ -19,7 +19,8 @@ from neuralbag import (
     NeuralBagRegressor,
     load,
 )
-from neuralbag._fit import ensemble, waves
+from neuralbag._fit import waves
+from neuralbag._model import ensemble
 from neuralbag._networks.trainer import ThreadTrainer
 
 pytestmark = strict
@@ -111,7 +112,7 @@ def test_no_bag_is_judged_on_what_it_trained_on(kind, seed, sampling, units):
         names = examples.inputs.numbers[:, 0]
         for state in (job.state for job in jobs):
             for bag in range(len(state.counts)):
-                judges = names[state.watched[bag, : state.n_watched[bag]]]
+                judges = names[state.oob_rows[bag, : state.n_oob[bag]]]
                 trained = names[state.order[bag, : state.n_trained[bag]]]
                 n_seen.append(len(judges))
                 assert not np.isin(judges, trained).any()

@@ -14,8 +14,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from neuralbag import Blocks, Network, NeuralBagClassifier, NeuralBagRegressor, load
+from neuralbag._inspection.cells import number
 from neuralbag._report import summary, write_report
-from neuralbag._report.cells import number
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:.*near the cap", "ignore:.*left out by no bag")
 TINY = {"networks": [Network(hidden=(16,))], "n_estimators": 8, "max_epochs": 25, "random_state": 0}

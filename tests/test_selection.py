@@ -10,7 +10,7 @@ from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor
 from neuralbag._fit.waves import Wave
 from neuralbag._oob.judges import Judges
 from neuralbag._oob.selection import Selector
-from neuralbag._threads import Threads
+from neuralbag._utils.threads import Threads
 
 
 def row_errors(phi, gamma, y, classes, together):

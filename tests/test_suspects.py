@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from sklearn import datasets
 
-from neuralbag import Blocks, Network, NeuralBagClassifier, NeuralBagRegressor, _suspects
-from neuralbag._suspects import suspect_columns
+from neuralbag import Blocks, Network, NeuralBagClassifier, NeuralBagRegressor
+from neuralbag._inspection import suspects as _suspects
+from neuralbag._inspection.suspects import suspect_columns
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*near the cap", "ignore:.*left out by no bag")
 

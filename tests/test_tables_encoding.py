@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from neuralbag._tables.encoding import Encoding, learn_encoding
+from neuralbag._encoding.encoding import Encoding, learn_encoding
 
 
 def encoded(X, **options):
@@ -280,7 +280,7 @@ def test_altered_json_is_refused_or_stays_in_bounds():
 
 def test_arrays_need_no_heavy_library():
     script = (
-        "import sys; from neuralbag._tables import encoding, fingerprint, target\n"
+        "import sys; from neuralbag._encoding import encoding, target\n"
         "rows = [[1, 'a'], [2, 'a']]; encoding.learn_encoding(rows).encode(rows)\n"
         "assert not {'pandas', 'polars', 'sklearn', 'scipy', 'numba'} & set(sys.modules)"
     )

@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from neuralbag._tables import files
-from neuralbag._tables.encoding import learn_encoding
-from neuralbag._tables.files import FileOptions
-from neuralbag._tables.prediction_file import read_rows
-from neuralbag._tables.schema import Schema
-from neuralbag._tables.training_file import read_training
+from neuralbag._encoding.encoding import learn_encoding
+from neuralbag._encoding.schema import Schema
+from neuralbag._files import files
+from neuralbag._files.files import FileOptions
+from neuralbag._files.prediction_file import read_rows
+from neuralbag._files.training_file import read_training
 
 CLEAN = """price,area,town,sold_on,garden
 1200.5,1234.5,Zürich,2024-01-31,true

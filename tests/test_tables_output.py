@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from neuralbag._tables.output import write_csv
+from neuralbag._files.output import write_csv
 
 
 def read_back(path):

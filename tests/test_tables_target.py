@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from neuralbag._tables.fingerprint import fingerprint
-from neuralbag._tables.target import read_groups, read_labels, read_numbers, read_weights
+from neuralbag._encoding.target import read_groups, read_labels, read_numbers, read_weights
+from neuralbag._utils.fingerprint import fingerprint
 
 
 @pytest.mark.parametrize("repeats", [1, 40])

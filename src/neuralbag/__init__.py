@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._auto_bagging import AutoBaggingClassifier, AutoBaggingRegressor
+    from ._bagging.estimators import AutoBaggingClassifier, AutoBaggingRegressor
+    from ._bagging.forest_curve import oob_size_curve
     from ._estimators import NeuralBagClassifier, NeuralBagRegressor, load
-    from ._forest_curve import oob_size_curve
     from ._networks.spec import Network, Periodic
     from ._oob.bags import Blocks
     from ._oob.size import NoiseRule, WindowRule
@@ -27,8 +27,8 @@ __all__ = [
 
 # Names load on first use, so that `neuralbag --help` waits for neither Numba nor scikit-learn.
 _HOMES = {
-    "AutoBaggingClassifier": "_auto_bagging",
-    "AutoBaggingRegressor": "_auto_bagging",
+    "AutoBaggingClassifier": "_bagging.estimators",
+    "AutoBaggingRegressor": "_bagging.estimators",
     "Blocks": "_oob.bags",
     "Network": "_networks.spec",
     "NeuralBagClassifier": "_estimators",
@@ -37,7 +37,7 @@ _HOMES = {
     "Periodic": "_networks.spec",
     "WindowRule": "_oob.size",
     "load": "_estimators",
-    "oob_size_curve": "_forest_curve",
+    "oob_size_curve": "_bagging.forest_curve",
 }
 
 

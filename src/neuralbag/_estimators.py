@@ -11,16 +11,16 @@ from sklearn.utils import Bunch, Tags, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from ._atomic import PathLike
+from ._encoding.frames import as_table
+from ._encoding.target import read_groups, read_labels, read_numbers, read_weights
 from ._fit.limits import check_classes
-from ._fit.model import EpochCurve, Model
 from ._fit.problem import Rows
 from ._fit.stages import fit
-from ._model_file import Saved, read_model, write_model
+from ._model.file import Saved, read_model, write_model
+from ._model.model import EpochCurve, Model
 from ._oob.size import SizeCurve
 from ._parameters import class_weights_from, resources_from, settings_from
-from ._tables.frames import as_table
-from ._tables.target import read_groups, read_labels, read_numbers, read_weights
+from ._utils.atomic import PathLike
 
 _PARAMETERS = """networks : list of Network, default=None
         The candidates, the paper's h. None is the built-in set, which races for a place.
@@ -211,7 +211,7 @@ class _NeuralBag(BaseEstimator):
             As from scikit-learn's `permutation_importance`: `importances` (n_features, n_repeats),
             `importances_mean` and `importances_std`, in the units of `oob_loss_`.
         """
-        from ._importance import oob_importance
+        from ._inspection.importance import oob_importance
 
         return oob_importance(self._model, X, y, n_repeats, random_state, self.n_jobs, sample_weight)
 
@@ -223,7 +223,7 @@ class _NeuralBag(BaseEstimator):
 
     def to_onnx(self, path: PathLike, level: float = 0.9) -> None:
         """Write one ONNX graph from the raw columns to the predictions, with intervals or sets at `level`."""
-        from ._onnx import write_onnx
+        from ._model.onnx import write_onnx
 
         write_onnx(path, self._model, level)
 

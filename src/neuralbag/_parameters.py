@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._counts import is_count
 from ._fit.settings import Resources, Settings
 from ._networks.backends import checked_device
 from ._networks.spec import Network
 from ._oob.bags import Blocks
 from ._oob.size import NoiseRule, WindowRule
+from ._utils.counts import is_count
 
 
 def checked(parameters: dict[str, Any], name: str, *allowed: Any, least: int | None = None) -> Any:

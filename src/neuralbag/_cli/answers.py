@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._fit.model import Model
-from .._networks.passes import Inputs
-from .._tables.names import level_key, listed, tidy
-from .._tables.prediction_file import Rows
+from .._encoding.inputs import Inputs
+from .._encoding.names import level_key, listed, tidy
+from .._files.prediction_file import Rows
+from .._model.model import Model
 from .terminal import printable
 
 

@@ -23,8 +23,8 @@ def evaluate(
     """Measure a model on rows whose target is known."""
     import numpy as np
 
-    from .._tables.files import FileOptions, source_name
-    from .._tables.prediction_file import read_rows
+    from .._files.files import FileOptions, source_name
+    from .._files.prediction_file import read_rows
     from .measures import measure
     from .reading import open_model, with_remarks
 

@@ -17,9 +17,9 @@ def export(
     ] = 0.9,
 ) -> None:
     """Write a model as ONNX, for serving without Python."""
-    from .._model_file import read_model
-    from .._onnx import write_onnx
-    from .._tables.output import check_outputs
+    from .._files.output import check_outputs
+    from .._model.file import read_model
+    from .._model.onnx import write_onnx
 
     check_outputs([out], [model])
     write_onnx(out, read_model(model).model, interval)

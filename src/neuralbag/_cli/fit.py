@@ -13,7 +13,7 @@ from . import options
 from .terminal import print_json, tell, warnings_into
 
 if TYPE_CHECKING:
-    from .._tables.training_file import TrainingTable
+    from .._files.training_file import TrainingTable
 
 
 class Method(StrEnum):
@@ -65,11 +65,11 @@ def fit(
     if gap is not None and order_by is None:
         raise BadParameter("--gap needs --order-by.")
 
-    from .._model_file import write_model
+    from .._files.files import FileOptions
+    from .._files.output import check_outputs
+    from .._files.training_file import read_training
+    from .._model.file import write_model
     from .._oob.bags import Blocks
-    from .._tables.files import FileOptions
-    from .._tables.output import check_outputs
-    from .._tables.training_file import read_training
     from .summary import print_summary, summarise
 
     check_outputs([out, report, checkpoint], [train])

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._metrics import measures, rarer_class
-from .._tables.target import read_labels
+from .._encoding.target import read_labels
+from .._inspection.metrics import measures, rarer_class
 from .terminal import Page, figure
 
 NAMES = {

@@ -27,7 +27,7 @@ def paper(
     json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
 ) -> None:
     """Repeat the NeuralBAG paper's experiment: print its Table 1 beside ours, and draw its Figure 1."""
-    from .._atomic import replacing
+    from .._utils.atomic import replacing
     from ..paper import figure_1, oob_figure
 
     out.mkdir(parents=True, exist_ok=True)

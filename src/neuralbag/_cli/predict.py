@@ -42,10 +42,10 @@ def predict(
         raise BadParameter(f"--threshold {threshold:g} is not a probability from 0 to 1.")
 
     with _without_scipy():
-        from .._tables.files import FileOptions
-        from .._tables.output import write_csv
-        from .._tables.prediction_file import read_rows
-        from .._threads import overlapped
+        from .._files.files import FileOptions
+        from .._files.output import write_csv
+        from .._files.prediction_file import read_rows
+        from .._utils.threads import overlapped
         from .answers import Answerer, for_terminal
         from .reading import open_model, with_remarks
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from .._fit.model import Model
-from .._model_file import read_model
-from .._tables.names import listed
-from .._tables.prediction_file import Rows
-from .._tables.schema import Schema
+from .._encoding.names import listed
+from .._encoding.schema import Schema
+from .._files.prediction_file import Rows
+from .._model.file import read_model
+from .._model.model import Model
 from .terminal import tell
 
 

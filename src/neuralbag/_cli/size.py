@@ -49,10 +49,10 @@ def size(
     if plot.suffix.lower() not in _PICTURES:
         raise BadParameter(f"--plot needs a name that ends in one of {', '.join(_PICTURES)}.")
 
+    from .._files.files import FileOptions
+    from .._files.output import check_outputs
+    from .._files.training_file import read_training
     from .._oob.size import NoiseRule, WindowRule
-    from .._tables.files import FileOptions
-    from .._tables.output import check_outputs
-    from .._tables.training_file import read_training
     from .summary import with_flags
 
     check_outputs([plot], [train])
@@ -94,7 +94,7 @@ def size(
 def _bagging(task: str, learner: Learner, **parameters: Any) -> Any:
     from sklearn.tree import DecisionTreeClassifier
 
-    from .._auto_bagging import AutoBaggingClassifier, AutoBaggingRegressor
+    from .._bagging.estimators import AutoBaggingClassifier, AutoBaggingRegressor
 
     if task == "regression":  # there, scikit-learn's forest tries every column at each split
         return AutoBaggingRegressor(**parameters)
@@ -105,7 +105,7 @@ def _bagging(task: str, learner: Learner, **parameters: Any) -> Any:
 def _draw(model: Any, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    from .._atomic import replacing
+    from .._utils.atomic import replacing
     from ..plots import SizeDisplay
 
     picture = Figure(figsize=(10, 3.8), layout="constrained")

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._fit.model import Model
-from .._sample import training_sample
-from .._suspects import suspects_in
-from .._tables.training_file import TrainingTable
+from .._files.training_file import TrainingTable
+from .._inspection.sample import training_sample
+from .._inspection.suspects import suspects_in
+from .._model.model import Model
 from .measures import measure, measure_rows, print_confusion
 from .terminal import Page, figure
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from .._model.model import EpochCurve
+from .._model.target import Target
 from .._oob.bags import Blocks, latest_rows
 from .._oob.blend import Votes
 from .._oob.estimate import Estimate, cross_fitted, estimate_error
 from .._oob.judges import Judges
 from .growth import Grown
-from .model import EpochCurve
 from .problem import Problem
 from .race import Race
 from .recipe import Plan
-from .target import Target
 
 _LEAST_CALIBRATED = 100  # rows: enough for a level of 99%
 _DRIFT = 1.5  # the latest rows' RMSE or log loss over the earlier rows'

@@ -42,7 +42,7 @@ def _budget(problem: Problem) -> float:
     n_categories = sum(n_levels > 1 for n_levels in shape.n_levels)
     per_row = _WORK_PER_NUMBER * shape.n_numbers + _WORK_PER_CATEGORY * n_categories
     work = _LEAST_WORK + _WORK_PER_COLUMN * (shape.n_numbers + n_categories) + per_row * problem.n_rows
-    return work * max(shape.n_classes / 4, 1)
+    return work * max(shape.loss.n_classes / 4, 1)
 
 
 def _epoch_work(plan: Plan, candidate: int) -> int:

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._archive import read_archive, write_archive
-from .._atomic import PathLike
-from .._tables.fingerprint import fingerprint
+from .._utils.archive import read_archive, write_archive
+from .._utils.atomic import PathLike
+from .._utils.fingerprint import fingerprint
 
 _VERSION = 1
 _LEAST_INTERVAL = 1.0  # seconds
@@ -31,7 +31,7 @@ class Checkpoint:
         self._arrays: Arrays = {}
         self._due = 0.0
         if Path(path).exists():
-            header, self._arrays = read_archive(path, "checkpoint", _VERSION)
+            _, header, self._arrays = read_archive(path, "checkpoint", _VERSION)
             other = [name for name, digest in identity.items() if header["identity"].get(name) != digest]
             if other and self._arrays:  # without any training in it, there is nothing to protect
                 raise ValueError(

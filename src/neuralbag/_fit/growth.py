@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import clock
+from .._model.ensemble import Ensemble, Team
+from .._model.target import Target
 from .._oob.bags import Bags, draw_bags
 from .._oob.blend import Blend, Votes, fit_blend, mixed
 from .._oob.size import SizeCurve, SizeTracker
-from .ensemble import Ensemble, Team
+from .._utils.jit import clock
 from .problem import Problem
 from .recipe import Plan
-from .target import Target
 from .waves import Wave, train_waves
 from .workshop import Workshop
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from math import exp, inf
 from pathlib import Path
 
+from .._encoding.encoding import Encoding
 from .._networks.layout import Layout
-from .._tables.encoding import Encoding
 from .problem import Problem
 from .recipe import RACE_FOLDS, Plan
 

@@ -6,22 +6,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._networks.passes import Inputs
+from .._encoding.columns import Column
+from .._encoding.encoding import Encoding, learn_encoding
+from .._encoding.inputs import Inputs
+from .._model.target import Target, learn_numbers
 from .._oob.bags import Blocks
-from .._tables.columns import Column
-from .._tables.encoding import Encoding, Matrix, learn_encoding
-from .._tables.fingerprint import fingerprint
+from .._utils.fingerprint import fingerprint
 from .limits import check_table
-from .problem import Rows, find_units, inputs_of
+from .problem import Rows, find_units
 from .settings import Settings
-from .target import Target, learn_numbers
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
     encoding: Encoding
     target: Target
-    matrix: Matrix  # of every row, like the next two
+    matrix: Inputs  # of every row, like the next two
     rows: Rows
     fingerprint: str
     kept: slice | NDArray[np.intp]  # the rows with a weight above 0; the fields below are theirs
@@ -43,7 +43,7 @@ def prepare(X: Any, rows: Rows, settings: Settings) -> Prepared:
     target = _learn_target(used)
     check_table(len(rows.targets), encoding, max(target.n_classes, 1))
     matrix = encoding.encode(X)
-    inputs, digest = inputs_of(matrix, kept), table_fingerprint(inputs_of(matrix), rows.targets)
+    inputs, digest = matrix.take(kept), table_fingerprint(matrix, rows.targets)
     if isinstance(settings.sampling, Blocks):
         encoding = Encoding(
             tuple(_in_time_order(column, inputs) for column in encoding.columns), encoding.named

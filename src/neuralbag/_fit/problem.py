@@ -6,13 +6,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from .._encoding.encoding import Encoding
+from .._encoding.inputs import Inputs
+from .._losses import loss_for
 from .._networks.layout import Shape
-from .._networks.passes import Inputs
-from .._networks.state import Examples
+from .._networks.state import TrainingArrays
 from .._oob.bags import Blocks
 from .._oob.copies import find_copies
 from .._oob.judges import Judges, thin_out
-from .._tables.encoding import Encoding, Matrix
 
 Question = Literal["new rows", "new groups", "later rows"]
 
@@ -36,7 +37,7 @@ class Rows:
 @dataclass(frozen=True, eq=False)
 class Problem:
     shape: Shape
-    examples: Examples
+    examples: TrainingArrays
     units: NDArray[np.intp]  # (n_rows,): what a bag draws together
     judges: Judges
 
@@ -46,7 +47,7 @@ class Problem:
 
     @property
     def strata(self) -> NDArray[np.intp] | None:
-        return self.examples.targets.astype(np.intp) if self.shape.n_classes else None
+        return self.examples.targets.astype(np.intp) if self.shape.loss.n_classes else None
 
     @property
     def centre(self) -> NDArray[np.float64]:
@@ -60,12 +61,8 @@ class Problem:
 
 def problem_of(shape: Shape, inputs: Inputs, judges: Judges) -> Problem:
     """A problem in which every row is a judge."""
-    examples = Examples(inputs, judges.targets.astype(np.float32), judges.weights.astype(np.float32))
+    examples = TrainingArrays(inputs, judges.targets.astype(np.float32), judges.weights.astype(np.float32))
     return Problem(shape, examples, judges.units, replace(judges, rows=np.arange(len(judges.rows))))
-
-
-def inputs_of(matrix: Matrix, rows: Any = slice(None)) -> Inputs:
-    return Inputs(matrix.numbers[rows], matrix.codes[rows])
 
 
 def find_units(
@@ -88,7 +85,9 @@ def pose(
     seed: int,
 ) -> Problem:
     """`rows` all have a weight above 0, and `targets` are theirs, standardised."""
-    shape = Shape(encoding.n_numbers, encoding.n_levels, 0 if rows.classes is None else len(rows.classes))
+    shape = Shape(
+        encoding.n_numbers, encoding.n_levels, loss_for(0 if rows.classes is None else len(rows.classes))
+    )
     sample_weights = weights = _mean_one(rows.sample_weights)
     if rows.class_weights is not None:
         weights = _mean_one(
@@ -98,9 +97,9 @@ def pose(
     if isinstance(sampling, Blocks):
         first_rows = np.unique(units, return_index=True)[1][units]  # no stretch may end inside a unit
         evidence = np.unique(first_rows * min(_STRETCHES, len(units)) // len(units), return_inverse=True)[1]
-    judges = Judges(positions, targets, weights, sample_weights, evidence, shape.n_classes)
+    judges = Judges(positions, targets, weights, sample_weights, evidence, shape.loss.n_classes)
     most = min(_MOST_JUDGES, _MOST_JUDGED_OUTPUTS // shape.n_outputs)
-    examples = Examples(inputs, targets.astype(np.float32), weights.astype(np.float32))
+    examples = TrainingArrays(inputs, targets.astype(np.float32), weights.astype(np.float32))
     return Problem(shape, examples, units, thin_out(judges, most, np.random.default_rng(seed)))
 
 

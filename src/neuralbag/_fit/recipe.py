@@ -30,9 +30,15 @@ _WIDE = replace(_SMALL, hidden=(64, 64), muon_rate=0)
 CANDIDATES = (
     replace(_SMALL, embedding=Periodic(sigma=0.4)),
     replace(
-        _SMALL, embedding=Periodic(frequencies=16, sigma=5), embedding_start=0.1, wave_rate=5, muon_rate=0.4
+        _SMALL,
+        embedding=Periodic(frequencies=16, sigma=5),
+        embedding_start=0.1,
+        periodic_rate=5,
+        muon_rate=0.4,
     ),
-    replace(_WIDE, activation="silu", embedding=Periodic(), learning_rate=0.025, wave_decay=1, scale_rate=2),
+    replace(
+        _WIDE, activation="silu", embedding=Periodic(), learning_rate=0.025, periodic_decay=1, scale_rate=2
+    ),
     replace(_SMALL, embedding=Periodic(frequencies=32, sigma=28), embedding_start=0.1, muon_rate=0.4),
     replace(_WIDE, embedding=Periodic(frequencies=4), embedding_start=0.1, weight_decay=0.5, scale_rate=0),
 )

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from .._atomic import PathLike
 from .._networks.spec import Network
 from .._oob.bags import Blocks
 from .._oob.size import NoiseRule, WindowRule
+from .._utils.atomic import PathLike
 
 
 @dataclass(frozen=True)

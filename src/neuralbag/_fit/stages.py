@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import clock
+from .._model.model import Model, Record
 from .._oob.bags import Blocks
 from .._oob.calibration import Quantiles, class_quantiles
-from .._tables.fingerprint import fingerprint
+from .._utils.fingerprint import fingerprint
+from .._utils.jit import clock
 from .assessment import Assessment, assess, cautions, epoch_curves, looking_forward, remarks
 from .budget import afford
 from .checkpoint import Checkpoint, code_fingerprint
 from .growth import Grown, grow
 from .limits import check_plan
-from .model import Model, Record
 from .prepared import Prepared, prepare
-from .problem import Problem, Question, Rows, inputs_of, pose
+from .problem import Problem, Question, Rows, pose
 from .race import Race, run_race
 from .recipe import Plan, make_plan
 from .settings import Resources, Settings
@@ -88,7 +88,7 @@ def _out_of_bag_outputs(
         return outputs
     whole = np.empty((len(weightless), problem.shape.n_outputs))
     whole[table.kept] = outputs
-    whole[weightless] = grown.ensemble.outputs(inputs_of(table.matrix, weightless), workshop.threads.count)
+    whole[weightless] = grown.ensemble.outputs(table.matrix.take(weightless), workshop.threads.count)
     return whole
 
 
@@ -97,7 +97,7 @@ def _calibrate(
 ) -> tuple[Intervals | None, tuple[Quantiles, ...]]:
     """Intervals for numbers, or the scores behind sets for classes."""
     judges, outputs, scored = assessed.judges, assessed.outputs, assessed.scored
-    if problem.shape.n_classes:
+    if problem.shape.loss.n_classes:
         return None, class_quantiles(judges.only(scored), outputs[scored])
     spread_factor = 1.0 if plan.settings.sampling == "bootstrap" else (plan.n_folds - 1) ** 0.5
     return fit_intervals(

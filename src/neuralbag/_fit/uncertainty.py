@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from .._networks.passes import Inputs
+from .._encoding.inputs import Inputs
+from .._model.ensemble import Ensemble
+from .._model.target import Target, learn_numbers
 from .._networks.spec import TunedNetwork
 from .._oob.blend import Votes
 from .._oob.calibration import Quantiles, check_level, multipliers, quantiles_of, unsigned_quantiles_of
 from .._oob.judges import Judges, thin_out
-from .ensemble import Ensemble
 from .growth import grow
 from .problem import Problem, problem_of
 from .recipe import make_plan
 from .settings import Settings
-from .target import Target, learn_numbers
 from .workshop import Workshop
 
 _NOISE_FOLDS = 4

@@ -7,14 +7,14 @@ from typing import Literal
 
 import numpy as np
 
-from .._jit import clock
 from .._networks.layout import Layout
-from .._networks.state import MOVING, Budget, Chunk, State, first_state
+from .._networks.state import MOVING, Chunk, ChunkPlan, State, first_state
 from .._networks.trainer import Job
 from .._oob.bags import Bags
 from .._oob.selection import Best, Selector
-from .._tables.fingerprint import fingerprint
-from .._threads import Threads
+from .._utils.fingerprint import fingerprint
+from .._utils.jit import clock
+from .._utils.threads import Threads
 from .checkpoint import Arrays, Checkpoint
 from .problem import Problem
 from .workshop import Workshop
@@ -59,10 +59,10 @@ class Wave:
         self.layout, self.schedule, self._seed = layout, schedule, seed
         self.left_out = bags.out_of_bag[:, problem.judges.rows]
         self.selector = Selector(problem.judges, self.left_out, layout.n_weights, together)
-        watched = np.zeros_like(bags.out_of_bag)
-        watched[:, problem.judges.rows] = self.left_out
-        biases = np.log(problem.centre) if problem.shape.n_classes else problem.centre
-        self.state: State = first_state(layout, bags.counts, watched, biases, seed)
+        oob_rows = np.zeros_like(bags.out_of_bag)
+        oob_rows[:, problem.judges.rows] = self.left_out
+        biases = np.log(problem.centre) if problem.shape.loss.n_classes else problem.centre
+        self.state: State = first_state(layout, bags.counts, oob_rows, biases, seed)
 
     @property
     def checks_left(self) -> int:
@@ -73,10 +73,10 @@ class Wave:
         return self.schedule.last_check(int(curve.argmin()) + 1 if len(curve) else 1) - len(curve)
 
     def job(self, most_checks: int) -> Job:
-        n_bags, most_watched = self.state.watched.shape
-        check_bytes = 4 * n_bags * (most_watched * self.layout.shape.n_outputs + self.layout.n_weights)
+        n_bags, most_oob = self.state.oob_rows.shape
+        check_bytes = 4 * n_bags * (most_oob * self.layout.shape.n_outputs + self.layout.n_weights)
         n_checks = min(self.checks_left, most_checks, max(_CHUNK_BYTES // check_bytes, 1))
-        return Job(self.layout, self.state, Budget(self.schedule.batch, self.schedule.steps, n_checks))
+        return Job(self.layout, self.state, ChunkPlan(self.schedule.batch, self.schedule.steps, n_checks))
 
     def observe(self, chunk: Chunk, threads: Threads) -> None:
         self.selector.observe(chunk.outputs, chunk.weights, threads)
@@ -118,7 +118,7 @@ def train_waves(stage: str, problem: Problem, waves: Sequence[Wave], workshop: W
             wave.state = state
             wave.observe(chunk, workshop.threads)
         # The length of a chunk never changes the model, so it is free to follow the clock.
-        seconds_per_check = (clock() - start) / max(job.budget.n_checks for job in jobs)
+        seconds_per_check = (clock() - start) / max(job.plan.n_checks for job in jobs)
         pace = ceil(_ROUND_SECONDS / max(seconds_per_check, 1e-5))
         ended = workshop.time_left <= 0 or not any(wave.checks_left > 0 for wave in waves)
         if checkpoint and (checkpoint.due or ended):

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from math import inf
 
-from .._jit import clock
 from .._networks.backends import open_trainer
 from .._networks.trainer import Trainer
-from .._threads import Threads
+from .._utils.jit import clock
+from .._utils.threads import Threads
 from .checkpoint import Checkpoint
 from .settings import Resources
 

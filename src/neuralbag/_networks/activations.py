@@ -3,7 +3,7 @@
 from math import log
 from typing import Any
 
-from .._jit import inlined
+from .._utils.jit import inlined
 from .layout import COSINE, SILU
 from .simd import at_least, at_most, nearest_integer, power_of_two
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._jit import helper, inlined
+from .._utils.jit import helper, inlined
 from .dense import WIDE, backward_by, forward_by, gradients_by
 from .layout import NO_GRADIENT, ONES, WIDEST_TILE, Layout
 from .simd import HAS_BFLOAT16, LANES, add_outer_of_pairs, load, pair, store, zeros

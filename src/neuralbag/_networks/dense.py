@@ -8,7 +8,7 @@ any layer. Each does whole blocks from unit `first` on, and returns the first un
 from collections.abc import Callable
 from typing import Any
 
-from .._jit import helper, inlined
+from .._utils.jit import helper, inlined
 from .layout import RELU, SLOPED_GRADIENT
 from .simd import (
     LANES,

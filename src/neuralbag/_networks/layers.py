@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._jit import helper, inlined
+from .._utils.jit import helper, inlined
 from .activations import curve
 from .bfloat16 import paired_backward, paired_forward, suits_pairs
 from .dense import WIDE, backward_by, forward_by, gradients_by

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import read_only
+from .._losses import Loss
+from .._utils.jit import read_only
 from .spec import TunedNetwork
 
 ONES, TARGETS, ROW_WEIGHTS, INPUTS = range(4)  # the buffer's first lines
@@ -65,7 +66,7 @@ class Wiring(NamedTuple):
 
     layers: NDArray[np.int64]  # a line for each Layer
     categories: NDArray[np.int64]  # a line for each Category
-    softmax: bool
+    loss: int  # a `Loss.kernel_id`
 
 
 @dataclass(frozen=True)
@@ -74,11 +75,11 @@ class Shape:
 
     n_numbers: int
     n_levels: tuple[int, ...]
-    n_classes: int  # 0 for regression
+    loss: Loss
 
     @property
     def n_outputs(self) -> int:
-        return max(self.n_classes, 1)
+        return self.loss.n_outputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,7 @@ class Layout:
     shape: Shape
     categories: tuple[Category, ...]
     layers: tuple[Layer, ...]  # in running order
-    roles: tuple[str, ...]  # of each layer: "waves", "embedding", "scales" or "dense"
+    roles: tuple[str, ...]  # of each layer: "periodic", "embedding", "scales" or "dense"
 
     @property
     def n_units(self) -> int:
@@ -109,7 +110,7 @@ class Layout:
     @property
     def wiring(self) -> Wiring:
         layers, categories = (read_only(table, np.int64) for table in self._tables)
-        return Wiring(layers, categories, self.shape.n_classes > 0)
+        return Wiring(layers, categories, self.shape.loss.kernel_id)
 
 
 def padded(count: int) -> int:
@@ -132,8 +133,8 @@ def lay_out(network: TunedNetwork, shape: Shape) -> Layout:
         nonlocal next_weight
         if layers and layers[-1].activation != LINEAR:
             gradient = SLOPED_GRADIENT
-        else:  # the waves read plain numbers; any other layer may have weights below it
-            gradient = PLAIN_GRADIENT if next_weight and role != "waves" else NO_GRADIENT
+        else:  # the cosines read plain numbers; any other layer may have weights below it
+            gradient = PLAIN_GRADIENT if next_weight and role != "periodic" else NO_GRADIENT
         layers.append(Layer(groups, n_in, n_out, at, to, next_weight, activation, gradient))
         roles.append(role)
         next_weight = layers[-1].weights.stop
@@ -142,9 +143,9 @@ def lay_out(network: TunedNetwork, shape: Shape) -> Layout:
     at, n_in = INPUTS, next_unit - INPUTS
     if network.embedding and shape.n_numbers:
         n_in += shape.n_numbers * _EMBEDDED_WIDTH
-        waves, waves_at, embedded_at = network.embedding.frequencies, INPUTS + n_in, next_unit
-        next_unit = add("waves", shape.n_numbers, 1, waves, INPUTS, waves_at, COSINE)
-        add("embedding", shape.n_numbers, waves, _EMBEDDED_WIDTH, waves_at, embedded_at, LINEAR)
+        n_cosines, cosines_at, embedded_at = network.embedding.frequencies, INPUTS + n_in, next_unit
+        next_unit = add("periodic", shape.n_numbers, 1, n_cosines, INPUTS, cosines_at, COSINE)
+        add("embedding", shape.n_numbers, n_cosines, _EMBEDDED_WIDTH, cosines_at, embedded_at, LINEAR)
     if network.scale_rate and n_in:
         at, next_unit = next_unit, add("scales", n_in, 1, 1, at, next_unit, LINEAR)
     for depth, n_out in enumerate((*network.hidden, shape.n_outputs)):

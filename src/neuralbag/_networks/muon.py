@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import helper, inlined
+from .._utils.jit import helper, inlined
 from .dense import WIDE, weighted_sum_by
 from .simd import TILE, add_lane_sums, load, store, zeros
 from .state import MOMENTUM, NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, TINY, Optimiser

@@ -1,11 +1,13 @@
 """What surrounds the layers in a pass over some rows: inputs in, outputs and the loss's slope out."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import helper, inlined, read_only
+from .._encoding.inputs import Inputs
+from .._losses import LOG_LOSS
+from .._utils.jit import helper, inlined, read_only
 from .activations import LOG2_E, exp2
 from .layers import forward
 from .layout import INPUTS, ONE_HOT, ONES, ROW_WEIGHTS, TARGETS, Layout, Wiring
@@ -16,12 +18,8 @@ _unsigned = np.uintp  # an index of this type is not checked for being negative
 _CACHE_LINE = 16  # floats
 
 
-class Inputs(NamedTuple):
-    numbers: NDArray[np.float32]  # (n_rows, n_numbers)
-    codes: NDArray[np.uint16]  # (n_rows, n_categories)
-
-    def for_kernel(self) -> "Inputs":
-        return Inputs(read_only(self.numbers, np.float32), read_only(self.codes, np.uint16))
+def for_kernel(inputs: Inputs) -> Inputs:
+    return Inputs(read_only(inputs.numbers, np.float32), read_only(inputs.codes, np.uint16))
 
 
 def new_buffers(layout: Layout, slab: int, count: int, spare_lines: int = 0) -> NDArray[np.float32]:
@@ -102,7 +100,7 @@ def run(
     _gather_categories(wiring.categories, codes, weights, rows, values, stride)
     slopes, pairs = training
     forward(wiring.layers, weights, values, slopes, pairs, (whole_tiles(len(rows)), stride))
-    if wiring.softmax:
+    if wiring.loss == LOG_LOSS:
         start, n_outputs = output_lines(wiring, stride)
         for first in range(start, start + len(rows), TILE):
             end = first + n_outputs * stride
@@ -124,7 +122,7 @@ def set_output_deltas(wiring: Wiring, n_rows: int, values: _Array, deltas: _Arra
     for output in range(n_outputs):
         for r in range(0, n_rows, TILE):
             target = load(values, TARGETS * stride + r, 0, 1, TILE)
-            if wiring.softmax:
+            if wiring.loss == LOG_LOSS:
                 target = is_equal(target, output)
             at = start + output * stride + r
             weight = load(values, ROW_WEIGHTS * stride + r, 0, 1, TILE)

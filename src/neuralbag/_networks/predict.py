@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import kernel, read_only, writable
+from .._encoding.inputs import Inputs
+from .._utils.jit import kernel, read_only, writable
 from .layout import Layout, Wiring, padded
-from .passes import Inputs, gather_numbers, new_buffers, output_lines, run, stride_for
+from .passes import for_kernel, gather_numbers, new_buffers, output_lines, run, stride_for
 from .simd import FLUSH_DENORMALS, LANES, swap_float_mode
 
 _SLAB = 128
@@ -49,4 +50,4 @@ def add_outputs(
     # The types that training passes, so that the forward pass is compiled once for both.
     members = writable(weights, np.float32), read_only(shares, np.float64), read_only(slots, np.intp)
     values, rows = new_buffers(layout, slab, 1)[0], writable(rows, np.uint32)
-    _add_outputs(layout.wiring, inputs.for_kernel(), members, rows, totals, values, slab, stride_for(slab))
+    _add_outputs(layout.wiring, for_kernel(inputs), members, rows, totals, values, slab, stride_for(slab))

@@ -15,7 +15,7 @@ from numba import config, extending, types
 from numba.core import cgutils, codegen
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .._jit import FAST_MATH
+from .._utils.jit import FAST_MATH
 
 intrinsic: Any = extending.intrinsic  # its own annotation does not hide the typing context from callers
 

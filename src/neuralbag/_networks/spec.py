@@ -5,7 +5,7 @@ from math import inf
 from numbers import Real
 from typing import Any, Literal
 
-from .._counts import is_count
+from .._utils.counts import is_count
 
 ACTIVATIONS = ("silu", "relu", "tanh")
 
@@ -26,14 +26,14 @@ def _set_number(spec: object, name: str, below: float = inf, zero: bool = True) 
 
 @dataclass(frozen=True, kw_only=True)
 class Periodic:
-    """Embed each number as learned waves, cos(2π(wx + b)), mapped linearly to four inputs.
+    """Embed each number as learned cosines, cos(2π(wx + b)), mapped linearly to four inputs.
 
     After Gorishniy et al. (2022) and Holzmüller et al. (2024). The number itself stays an input.
 
     Parameters
     ----------
     frequencies : int, default=8
-        Waves for each number.
+        Cosines for each number.
     sigma : float, default=0.3
         Standard deviation of the first w. Larger values resolve finer detail, and overfit sooner.
     """
@@ -70,7 +70,7 @@ class Network:
     --------
     >>> from neuralbag import Network, Periodic
     >>> print(Network(hidden=(32, 32), embedding=Periodic(sigma=2)))
-    32×32 silu, periodic σ=2
+    32x32 silu, periodic sigma=2
     """
 
     hidden: tuple[int, ...] = (64, 64)
@@ -95,8 +95,8 @@ class Network:
         _set_number(self, "average", below=1)
 
     def __str__(self) -> str:
-        shape = f"{'×'.join(map(str, self.hidden))} {self.activation}" if self.hidden else "linear"
-        return f"{shape}, periodic σ={self.embedding.sigma:g}" if self.embedding else shape
+        shape = f"{'x'.join(map(str, self.hidden))} {self.activation}" if self.hidden else "linear"
+        return f"{shape}, periodic sigma={self.embedding.sigma:g}" if self.embedding else shape
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,8 +104,8 @@ class TunedNetwork(Network):
     """A network with the recipe's private knobs. The rates are multiples of `learning_rate`."""
 
     scale_rate: float = 0.0  # of a learned scale on each input; 0 leaves the scales out
-    wave_rate: float = 1.0  # of the embedding's frequencies and phases
-    wave_decay: float = 0.0  # a multiple of `weight_decay`; it slows the waves down as training goes on
+    periodic_rate: float = 1.0  # of the embedding's frequencies and phases
+    periodic_decay: float = 0.0  # a multiple of `weight_decay`; it lowers the frequencies as training goes on
     embedding_start: float = 1.0  # shrinks the embedding's first outputs, so that plain numbers lead
     muon_rate: float = 0.0  # of hidden layers' matrices, for widths that 32 divides; 0 leaves them to Adam
     square_average: float = 0.95  # Adam's β₂

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._encoding.inputs import Inputs
 from .layout import COSINE, ONE_HOT, TANH, WIDEST_TILE, Layout
-from .passes import Inputs
 
 MOMENTUM = 0.9  # Adam's β₁
 EPSILON = 1e-8
@@ -21,7 +21,7 @@ STEPS, CURSOR, STREAM = range(3)  # along the second axis of State.counters
 MOVING = ("arrays", "counters", "order")  # the fields of a State that training changes
 
 
-class Examples(NamedTuple):
+class TrainingArrays(NamedTuple):
     """The one copy of the table that all bags share."""
 
     inputs: Inputs
@@ -37,15 +37,15 @@ class State(NamedTuple):
     counts: NDArray[np.uint8]  # (n_bags, n_rows): a row is trained once, with its count as a weight
     order: NDArray[np.uint32]  # (n_bags, most rows): the bag's distinct rows, shuffled as they are drawn
     n_trained: NDArray[np.int64]  # (n_bags,)
-    watched: NDArray[np.uint32]  # (n_bags, most watched): the rows that each check predicts
-    n_watched: NDArray[np.int64]  # (n_bags,)
+    oob_rows: NDArray[np.uint32]  # (n_bags, most out-of-bag rows): the rows that each check predicts
+    n_oob: NDArray[np.int64]  # (n_bags,)
 
     def part(self, bags: slice) -> "State":
         return State._make(field[bags] for field in self)
 
 
 @dataclass(frozen=True)
-class Budget:
+class ChunkPlan:
     batch: int  # rows in a step; a bag with no more than this takes all of its rows
     steps: int  # between checks
     n_checks: int
@@ -54,15 +54,15 @@ class Budget:
 class Chunk(NamedTuple):
     """What each check saw."""
 
-    outputs: NDArray[np.float32]  # (n_bags, n_checks, most watched, n_outputs); unset past n_watched
+    outputs: NDArray[np.float32]  # (n_bags, n_checks, most out-of-bag rows, n_outputs); unset past n_oob
     weights: NDArray[np.float32]  # (n_bags, n_checks, n_weights), averaged
 
 
-def empty_chunk(layout: Layout, state: State, budget: Budget) -> Chunk:
-    n_bags, most_watched = state.watched.shape
+def empty_chunk(layout: Layout, state: State, plan: ChunkPlan) -> Chunk:
+    n_bags, most_oob = state.oob_rows.shape
     return Chunk(
-        np.empty((n_bags, budget.n_checks, most_watched, layout.shape.n_outputs), np.float32),
-        np.empty((n_bags, budget.n_checks, layout.n_weights), np.float32),
+        np.empty((n_bags, plan.n_checks, most_oob, layout.shape.n_outputs), np.float32),
+        np.empty((n_bags, plan.n_checks, layout.n_weights), np.float32),
     )
 
 
@@ -82,10 +82,10 @@ class Optimiser(NamedTuple):
 def optimiser_for(layout: Layout) -> Optimiser:
     network = layout.network
     rates, decays = np.ones(layout.n_weights), np.ones(layout.n_weights)
-    factors = {"waves": network.wave_rate, "scales": network.scale_rate}
+    factors = {"periodic": network.periodic_rate, "scales": network.scale_rate}
     for layer, role in zip(layout.layers, layout.roles, strict=True):
         layer.matrices(rates)[:] = factors.get(role, 1)
-        layer.matrices(decays)[:] = network.wave_decay if role == "waves" else 1
+        layer.matrices(decays)[:] = network.periodic_decay if role == "periodic" else 1
         layer.matrices(decays)[:, -1] = 0
         if role == "scales":
             layer.matrices(rates)[:, -1] = 0
@@ -137,7 +137,7 @@ def _listed(masks: NDArray[np.bool_]) -> tuple[NDArray[np.uint32], NDArray[np.in
 def first_state(
     layout: Layout,
     counts: NDArray[np.uint8],
-    watched: NDArray[np.bool_],
+    oob_rows: NDArray[np.bool_],
     output_biases: NDArray[np.float64],
     seed: tuple[int, ...],
 ) -> State:
@@ -148,4 +148,4 @@ def first_state(
     for bag in range(len(counts)):
         arrays[bag, [WEIGHTS, AVERAGE]] = _first_weights(layout, output_biases, rng)
         counters[bag, STREAM] = rng.integers(2**63)
-    return State(arrays, counters, counts, *_listed(counts > 0), *_listed(watched))
+    return State(arrays, counters, counts, *_listed(counts > 0), *_listed(oob_rows))

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .._jit import helper, inlined, kernel, read_only, writable
+from .._utils.jit import helper, inlined, kernel, read_only, writable
 from .bfloat16 import room_for_pairs
 from .layers import backward
 from .layout import ROW_WEIGHTS, TARGETS, Layout, Wiring, padded
 from .muon import new_scratch, step_matrices
 from .passes import (
     add_category_gradients,
+    for_kernel,
     gather_numbers,
     new_buffers,
     output_lines,
@@ -30,11 +31,11 @@ from .state import (
     STEPS,
     STREAM,
     WEIGHTS,
-    Budget,
     Chunk,
-    Examples,
+    ChunkPlan,
     Optimiser,
     State,
+    TrainingArrays,
     empty_chunk,
     optimiser_for,
 )
@@ -58,11 +59,11 @@ def draw_rows(order: _Array, counters: _Array, rows: _Array) -> None:
 
 
 @helper
-def _gather_targets(examples: Examples, counts: _Array, rows: _Array, values: _Array, stride: int) -> None:
+def _gather_targets(data: TrainingArrays, counts: _Array, rows: _Array, values: _Array, stride: int) -> None:
     targets, weights = values[TARGETS * stride :], values[ROW_WEIGHTS * stride :]
     for r in range(len(rows)):
-        targets[r] = examples.targets[rows[r]]
-        weights[r] = examples.weights[rows[r]] * np.float32(counts[rows[r]])
+        targets[r] = data.targets[rows[r]]
+        weights[r] = data.weights[rows[r]] * np.float32(counts[rows[r]])
     for r in range(len(rows), whole_tiles(len(rows))):
         weights[_unsigned(r)] = 0
 
@@ -91,7 +92,7 @@ def _update(optimiser: Optimiser, arrays: Any, gradient: _Array, step: Any, batc
 @inlined
 def _step(
     wiring: Wiring,
-    examples: Examples,
+    data: TrainingArrays,
     optimiser: Optimiser,
     state: State,
     bag: int,
@@ -100,7 +101,7 @@ def _step(
     gathered: bool,
 ) -> None:
     buffers, stride, gradient, drawn, matrices, pairs = scratch
-    values, deltas, weights, codes = buffers[0], buffers[1], state.arrays[bag, WEIGHTS], examples.inputs.codes
+    values, deltas, weights, codes = buffers[0], buffers[1], state.arrays[bag, WEIGHTS], data.inputs.codes
     order = state.order[bag, : state.n_trained[bag]]
     batch = min(batch, len(order))
     for start in range(0, batch, len(drawn)):
@@ -109,8 +110,8 @@ def _step(
             rows = drawn[: len(rows)]
             draw_rows(order, state.counters[bag], rows)
         if not (gathered and len(rows) == len(order)):  # a full batch that fits one slab stays put
-            gather_numbers(examples.inputs.numbers, rows, values, stride)
-            _gather_targets(examples, state.counts[bag], rows, values, stride)
+            gather_numbers(data.inputs.numbers, rows, values, stride)
+            _gather_targets(data, state.counts[bag], rows, values, stride)
         run(wiring, codes, weights, rows, values, (deltas, pairs), stride)
         set_output_deltas(wiring, len(rows), values, deltas, stride)
         backward(wiring.layers, weights, (gradient, values, deltas), pairs, (whole_tiles(len(rows)), stride))
@@ -123,20 +124,20 @@ def _step(
 @inlined
 def _check(
     wiring: Wiring,
-    examples: Examples,
+    data: TrainingArrays,
     weights: _Array,
-    watched: _Array,
+    oob_rows: _Array,
     outputs: _Array,
     scratch: Any,
     gathered: bool,
 ) -> None:
     buffers, stride, _, drawn, _, _ = scratch
     values, (at, n_outputs) = buffers[2], output_lines(wiring, stride)
-    for start in range(0, len(watched), len(drawn)):
-        rows = watched[start : start + len(drawn)]
-        if not (gathered and len(rows) == len(watched)):
-            gather_numbers(examples.inputs.numbers, rows, values, stride)
-        run(wiring, examples.inputs.codes, weights, rows, values, (values[:0], values[:0]), stride)
+    for start in range(0, len(oob_rows), len(drawn)):
+        rows = oob_rows[start : start + len(drawn)]
+        if not (gathered and len(rows) == len(oob_rows)):
+            gather_numbers(data.inputs.numbers, rows, values, stride)
+        run(wiring, data.inputs.codes, weights, rows, values, (values[:0], values[:0]), stride)
         for output in range(n_outputs):
             for r in range(len(rows)):
                 outputs[_unsigned(start + r), output] = values[_unsigned(at + output * stride + r)]
@@ -145,7 +146,7 @@ def _check(
 @kernel(LANES)
 def _advance(
     wiring: Wiring,
-    examples: Examples,
+    data: TrainingArrays,
     optimiser: Optimiser,
     state: State,
     batch: int,
@@ -155,28 +156,28 @@ def _advance(
 ) -> None:
     mode = swap_float_mode(FLUSH_DENORMALS)
     for bag in range(len(state.arrays)):
-        average, watched = state.arrays[bag, AVERAGE], state.watched[bag, : state.n_watched[bag]]
+        average, oob_rows = state.arrays[bag, AVERAGE], state.oob_rows[bag, : state.n_oob[bag]]
         for check in range(chunk.outputs.shape[1]):
             for step in range(steps):
-                _step(wiring, examples, optimiser, state, bag, batch, scratch, check + step > 0)
-            _check(wiring, examples, average, watched, chunk.outputs[bag, check], scratch, check > 0)
+                _step(wiring, data, optimiser, state, bag, batch, scratch, check + step > 0)
+            _check(wiring, data, average, oob_rows, chunk.outputs[bag, check], scratch, check > 0)
             for at in range(0, len(average), TILE):
                 store(chunk.weights[bag, check], at, 0, load(average, at, 0, 1, TILE))
     swap_float_mode(mode)
 
 
 def advance(
-    examples: Examples, layout: Layout, state: State, budget: Budget, chunk: Chunk | None = None
+    data: TrainingArrays, layout: Layout, state: State, plan: ChunkPlan, chunk: Chunk | None = None
 ) -> tuple[State, Chunk]:
-    """Train each bag for `budget.n_checks` checks. Writable arrays of `state` are updated in place."""
+    """Train each bag for `plan.n_checks` checks. Writable arrays of `state` are updated in place."""
     state = State._make(map(writable, state))
-    chunk = chunk or empty_chunk(layout, state, budget)
-    slab = padded(min(max(budget.batch, 128), 512, max(_SLAB_UNITS // layout.n_units, 128)))
+    chunk = chunk or empty_chunk(layout, state, plan)
+    slab = padded(min(max(plan.batch, 128), 512, max(_SLAB_UNITS // layout.n_units, 128)))
     gradient, drawn = np.zeros(layout.n_weights, np.float32), np.zeros(slab, np.uint32)
     optimiser, (spare_lines, pairs) = optimiser_for(layout), room_for_pairs(layout)
     buffers = new_buffers(layout, slab, 3, spare_lines)
     scratch = buffers, stride_for(slab), gradient, drawn, new_scratch(optimiser), pairs
-    inputs, *columns = examples
-    examples = Examples(inputs.for_kernel(), *(read_only(column, np.float32) for column in columns))
-    _advance(layout.wiring, examples, optimiser, state, budget.batch, budget.steps, chunk, scratch)
+    inputs, *columns = data
+    data = TrainingArrays(for_kernel(inputs), *(read_only(column, np.float32) for column in columns))
+    _advance(layout.wiring, data, optimiser, state, plan.batch, plan.steps, chunk, scratch)
     return state, chunk

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .._counts import is_count
+from .._utils.counts import is_count
 
 _RUNS_PER_FOLD = 3  # for length="auto": long runs, yet each bag is judged on several periods
 _PLACED_ONE_BY_ONE = 256  # the largest units; the others are too small to unbalance a fold

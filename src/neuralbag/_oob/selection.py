@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import inlined, kernel, read_only
-from .._threads import Threads, slices
+from .._utils.jit import inlined, kernel, read_only
+from .._utils.threads import Threads, slices
 from .judges import LEAST_PROBABILITY, Judges
 
 _THREAD_ENTRIES = 100_000  # fewer predictions than this are not worth a thread's start

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from .._counts import is_count
+from .._utils.counts import is_count
 
 _TIE = 1e-12
 # On clean tables R∞ nears zero and the size would explode, so it counts as at least this share of a

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._atomic import PathLike, replacing
-from .._fit.model import Model
+from .._model.model import Model
+from .._utils.atomic import PathLike, replacing
 from .page import render
 from .pictures import draw
 from .summary import summarise

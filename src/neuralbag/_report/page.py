@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from .cells import as_written, number
+from .._inspection.cells import as_written, number
 from .summary import Summary
 
 

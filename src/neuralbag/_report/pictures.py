@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import PercentFormatter
 
+from .._inspection.dependence import Dependence
 from ..plots._drawing import literal
 from ..plots._epochs import EpochDisplay
 from ..plots._size import SizeDisplay
-from .dependence import Dependence
 from .summary import Summary
 
 _COLOURS = ["#2563a8", "#d9661f", "#2e8b62", "#b83b4b", "#7d5bb0", "#8a6a4f", "#c75fa3", "#64707d"]

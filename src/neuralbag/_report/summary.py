@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._fit.model import Model
-from .._importance import loss_rises, row_losses, sensitivities, used_columns
-from .._metrics import Cut, measures, rarer_class, threshold_table
-from .._sample import Sample, training_sample
-from .._suspects import Suspect, suspects_in
-from .._tables.frames import Table, as_table
+from .._encoding.frames import Table, as_table
+from .._inspection.cells import texts
+from .._inspection.dependence import POINTS, Dependence, dependence
+from .._inspection.importance import loss_rises, row_losses, sensitivities, used_columns
+from .._inspection.metrics import Cut, measures, rarer_class, threshold_table
+from .._inspection.sample import Sample, training_sample
+from .._inspection.suspects import Suspect, suspects_in
+from .._model.model import Model
 from ..plots._calibration import CalibrationDisplay
 from ..plots._drawing import loss_name
 from ..plots._importance import ImportanceDisplay
 from ..plots._predictions import PredictionDisplay
-from .cells import texts
-from .dependence import POINTS, Dependence, dependence
 
 _WORK = 2e10  # multiplications for each part: a fraction of a second
 _MEASURED_ROWS = 200_000  # a ROC curve sorts them

@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 from sklearn.metrics import root_mean_squared_error
 from sklearn.utils import check_random_state
 
-from .._fit.ensemble import Ensemble
+from .._encoding.encoding import Encoding, learn_encoding
 from .._fit.growth import Trained, combine, harvest, start_waves
-from .._fit.problem import Problem, Rows, inputs_of, pose
+from .._fit.problem import Problem, Rows, pose
 from .._fit.recipe import Plan, make_plan
-from .._fit.target import Target, learn_numbers
 from .._fit.waves import Wave, train_waves
 from .._fit.workshop import Workshop, open_workshop
+from .._model.ensemble import Ensemble
+from .._model.target import Target, learn_numbers
 from .._networks.state import Chunk
 from .._oob.bags import Bags, draw_bags
 from .._oob.selection import Selector
 from .._parameters import checked, resources_from, settings_from
-from .._tables.encoding import Encoding, learn_encoding
-from .._threads import Threads
+from .._utils.threads import Threads
 from ._data import Data, make_data
 from ._first_minimum import FirstMinimum
 from ._regressor import LEARNING_RATE, regressor, tanh_networks
@@ -130,7 +130,7 @@ def run(
 
 
 def _pose(encoding: Encoding, target: Target, X: NDArray[np.float64], y: NDArray[np.float64]) -> Problem:
-    inputs, rows = inputs_of(encoding.encode(X)), Rows(y, np.ones(len(y)))
+    inputs, rows = encoding.encode(X), Rows(y, np.ones(len(y)))
     return pose(encoding, inputs, target.standardise(y), rows, np.arange(len(y)), "bootstrap", 0)
 
 
@@ -178,5 +178,5 @@ def _choices(ensemble: Ensemble) -> NDArray[np.int64]:
 
 
 def _outcome(ensemble: Ensemble, data: Data, encoding: Encoding, target: Target) -> Outcome:
-    predictions = target.restore(ensemble.outputs(inputs_of(encoding.encode(data.X_test)))[:, 0])
+    predictions = target.restore(ensemble.outputs(encoding.encode(data.X_test))[:, 0])
     return Outcome(predictions, float(root_mean_squared_error(data.y_test, predictions)), *_choices(ensemble))

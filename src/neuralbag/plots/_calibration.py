@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._metrics import rarer_class
-from .._sample import Sample, read_sample
+from .._inspection.metrics import rarer_class
+from .._inspection.sample import Sample, read_sample
 from ._drawing import axes_or_new, literal, model_of
 
 _MOST_ROWS, _BINS, _Z = 100_000, 10, 1.645

@@ -3,7 +3,7 @@
 from typing import Any
 from unicodedata import category, east_asian_width
 
-from .._fit.model import Model
+from .._model.model import Model
 
 
 def axes_or_new(ax: Any, height: float = 4.0) -> Any:

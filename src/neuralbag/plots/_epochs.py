@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._fit.model import EpochCurve, Model
+from .._model.model import EpochCurve, Model
 from ._drawing import axes_or_new, loss_name, model_of
 
 _MOST_POINTS = 400  # of a curve; the paper's has 30,000

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._importance import oob_importance
+from .._inspection.importance import oob_importance
 from ._drawing import axes_or_new, literal, loss_name, model_of
 
 

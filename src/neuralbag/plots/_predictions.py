@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._sample import Sample, read_sample
+from .._inspection.sample import Sample, read_sample
 from ._drawing import axes_or_new, literal, model_of
 
 _MOST_ROWS, _MOST_DOTS, _MOST_BARS = 10_000, 600, 120

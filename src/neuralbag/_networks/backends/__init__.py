@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 
-from ..._extras import require
-from ..._threads import Threads
+from ..._utils.extras import require
+from ..._utils.threads import Threads
 from ..trainer import ThreadTrainer, Trainer
 
 

@@ -16,8 +16,8 @@ from uuid import uuid4
 import numpy as np
 from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 
-from ..._threads import slices
-from ..state import MOVING, Budget, Chunk, Examples, State, empty_chunk
+from ..._utils.threads import slices
+from ..state import MOVING, Chunk, ChunkPlan, State, TrainingArrays, empty_chunk
 from ..train import advance
 from ..trainer import Job
 
@@ -59,12 +59,12 @@ def inside_a_task() -> bool:
     return True
 
 
-def _train(places: list[_Place], bags: slice, moving: list[Any], budget: Budget) -> tuple[list[Any], Chunk]:
+def _train(places: list[_Place], bags: slice, moving: list[Any], plan: ChunkPlan) -> tuple[list[Any], Chunk]:
     shelves: dict[str, Any] = get_worker().plugins
-    examples, layout, *fixed = (shelves[name].items[index] for name, index in places)
+    data, layout, *fixed = (shelves[name].items[index] for name, index in places)
     # Copies: the task may be run again, and a worker in the client's process may share its memory.
     fields = [*(field[bags] for field in fixed), *map(np.copy, moving)]
-    state, chunk = advance(examples, layout, State(**dict(zip(_FIXED + MOVING, fields, strict=True))), budget)
+    state, chunk = advance(data, layout, State(**dict(zip(_FIXED + MOVING, fields, strict=True))), plan)
     return [getattr(state, name) for name in MOVING], chunk
 
 
@@ -77,8 +77,8 @@ class ClusterTrainer:
         self._shelved: dict[int, tuple[_Place, Any]] = {}  # by id; holding the item keeps its id its own
         self._client.register_plugin(_Lease(self._name, self._client.id))
 
-    def advance(self, examples: Examples, jobs: Sequence[Job]) -> list[tuple[State, Chunk]]:
-        needs = [[examples, job.layout, *(getattr(job.state, name) for name in _FIXED)] for job in jobs]
+    def advance(self, data: TrainingArrays, jobs: Sequence[Job]) -> list[tuple[State, Chunk]]:
+        needs = [[data, job.layout, *(getattr(job.state, name) for name in _FIXED)] for job in jobs]
         self._shelve([item for items in needs for item in items])
         n_tasks = _TASKS_PER_THREAD * sum(self._client.nthreads().values())
         total_cost, chunks = sum(job.cost for job in jobs), [empty_chunk(*job) for job in jobs]
@@ -88,7 +88,7 @@ class ClusterTrainer:
                 places = [self._shelved[id(item)][0] for item in items]
                 for bags in slices(len(job.state.arrays), ceil(n_tasks * job.cost / total_cost)):
                     moving = [getattr(job.state, name)[bags] for name in MOVING]
-                    task = partial(_train, places, bags, moving, job.budget)
+                    task = partial(_train, places, bags, moving, job.plan)
                     futures.append(self._submit(task))
                     homes.append([*moving, *(array[bags] for array in chunk)])
             results = self._client.gather(futures)

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..._jit import kernel
-from ..._threads import slices
+from ..._utils.jit import kernel
+from ..._utils.threads import slices
 from ..state import (
     AVERAGE,
     CURSOR,
@@ -24,16 +24,16 @@ from ..state import (
     STREAM,
     TINY,
     WEIGHTS,
-    Budget,
     Chunk,
-    Examples,
+    ChunkPlan,
     State,
+    TrainingArrays,
     empty_chunk,
     optimiser_for,
 )
 from ..train import draw_rows
 from ..trainer import Job
-from .gpu_network import BatchedNetwork
+from .gpu_network import LOSSES, BatchedNetwork
 
 _SLAB_UNITS = 2**26  # bags × units × rows in one pass; with what autograd keeps, about a gigabyte
 
@@ -62,20 +62,20 @@ class TorchTrainer:
 
     def __init__(self, device: str) -> None:
         self._device = device
-        self._examples: Examples | None = None
+        self._data: TrainingArrays | None = None
         self._runs: dict[int, _Run] = {}  # by the id of their state, which they hold
 
-    def advance(self, examples: Examples, jobs: Sequence[Job]) -> list[tuple[State, Chunk]]:
+    def advance(self, data: TrainingArrays, jobs: Sequence[Job]) -> list[tuple[State, Chunk]]:
         with torch.inference_mode(False):  # whatever the caller's mode, training needs gradients
-            if examples is not self._examples:
-                (numbers, codes), targets, weights = self._examples = examples
+            if data is not self._data:
+                (numbers, codes), targets, weights = self._data = data
                 columns = numbers, codes.astype(np.int32), targets, weights
                 self._table, self._runs = _Table._make(_upload(c, self._device) for c in columns), {}
             self._runs = {
                 id(job.state): self._runs.get(id(job.state)) or _Run(self._table, job, self._device)
                 for job in jobs
             }
-            return [(job.state, self._runs[id(job.state)].advance(job.budget)) for job in jobs]
+            return [(job.state, self._runs[id(job.state)].advance(job.plan)) for job in jobs]
 
 
 def _upload(array: NDArray[Any], device: str) -> Tensor:
@@ -97,20 +97,21 @@ class _Run:
     def __init__(self, table: _Table, job: Job, device: str) -> None:
         self._table, self._layout, self._state, self._device = table, job.layout, job.state, device
         self._network, self._optimiser = BatchedNetwork(job.layout, device), optimiser_for(job.layout)
+        self._loss = LOSSES[job.layout.shape.loss.kernel_id]
         self._rates, self._kept = (
             _upload(self._optimiser.rates, device),
             _upload(self._optimiser.kept, device),
         )
         self._arrays, self._counts = _upload(job.state.arrays, device), _upload(job.state.counts, device)
-        self._watched = _upload(job.state.watched.astype(np.int64), device)
+        self._watched = _upload(job.state.oob_rows.astype(np.int64), device)
 
-    def advance(self, budget: Budget) -> Chunk:
-        state, chunk = self._state, empty_chunk(self._layout, self._state, budget)
-        sizes = np.minimum(state.n_trained, budget.batch)[:, None]
+    def advance(self, plan: ChunkPlan) -> Chunk:
+        state, chunk = self._state, empty_chunk(self._layout, self._state, plan)
+        sizes = np.minimum(state.n_trained, plan.batch)[:, None]
         # Each place's weight in its batch's mean; 0 where a small bag's batch is padded.
         shares = _upload(((np.arange(sizes.max()) < sizes) / sizes).astype(np.float32), self._device)
-        drawn = np.zeros((len(sizes), budget.steps, sizes.max()), np.uint32)
-        for check in range(budget.n_checks):
+        drawn = np.zeros((len(sizes), plan.steps, sizes.max()), np.uint32)
+        for check in range(plan.n_checks):
             _draw_batches(state.order, state.n_trained, state.counters, drawn)
             for rows in _upload(drawn.astype(np.int64), self._device).unbind(1):
                 state.counters[:, STEPS] += 1
@@ -131,10 +132,7 @@ class _Run:
         for slab in self._slabs(batch):
             rows = batch[:, slab]
             outputs, targets = self._outputs(weights, rows), self._table.targets[rows]
-            if self._layout.shape.n_classes:
-                losses = torch.nn.functional.cross_entropy(outputs, targets.long(), reduction="none")
-            else:
-                losses = (outputs[:, 0] - targets) ** 2 / 2
+            losses = self._loss.pointwise(outputs, targets)
             losses.backward(self._table.weights[rows] * self._counts.gather(1, rows) * shares[:, slab])
         assert weights.grad is not None
         return weights.grad
@@ -160,4 +158,4 @@ class _Run:
     def _check(self, seen: NDArray[np.float32]) -> None:
         for slab in self._slabs(self._watched):
             outputs = self._outputs(self._arrays[:, AVERAGE], self._watched[:, slab])
-            seen[:, slab] = (outputs.softmax(1) if self._layout.shape.n_classes else outputs).mT.cpu().numpy()
+            seen[:, slab] = self._loss.inverse_link(outputs).mT.cpu().numpy()

@@ -1,11 +1,14 @@
 """A layout's forward pass in PyTorch, for many bags at once, in (bags, units, rows)."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..._losses import LOG_LOSS, SQUARED_ERROR
 from ..layout import COSINE, INPUTS, LINEAR, ONE_HOT, RELU, SILU, TANH, Layer, Layout
 
 _ACTIVATIONS = {
@@ -16,6 +19,22 @@ _ACTIVATIONS = {
     COSINE: lambda z: torch.cos(2 * math.pi * z),
 }
 _ZERO, _ONE, _FIRST_WEIGHT = range(3)  # in the line from which categories take their values
+
+
+class TorchLoss(NamedTuple):
+    """Both take the last layer's outputs, (n_bags, n_outputs, n_rows)."""
+
+    pointwise: Callable[[Tensor, Tensor], Tensor]
+    inverse_link: Callable[[Tensor], Tensor]
+
+
+LOSSES = {
+    SQUARED_ERROR: TorchLoss(lambda z, targets: (z[:, 0] - targets) ** 2 / 2, lambda z: z),
+    LOG_LOSS: TorchLoss(
+        lambda z, targets: torch.nn.functional.cross_entropy(z, targets.long(), reduction="none"),
+        lambda z: z.softmax(1),
+    ),
+}
 
 
 class BatchedNetwork:

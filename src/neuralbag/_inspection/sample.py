@@ -1,0 +1,110 @@
+"""Rows to judge a model on. Those of its own training table are only ever answered out of bag."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._encoding.inputs import Inputs
+from .._encoding.target import read_labels, read_numbers, read_weights
+from .._fit.prepared import table_fingerprint
+from .._model.model import Model
+from .._oob.judges import Judges, thin_out
+from .._utils.threads import Threads
+
+_MOST_OUTPUTS = 2**22  # held at once
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    model: Model
+    rows: NDArray[np.intp]  # (n_rows,): positions in the user's table
+    inputs: Inputs
+    targets: NDArray[Any]  # numbers, or positions in the model's classes
+    weights: NDArray[np.float64]  # above 0
+    left_out: NDArray[np.bool_] | None  # (n_bags, n_rows); None for rows that the model never saw
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def only(self, chosen: Any, weights: NDArray[np.float64] | None = None) -> "Sample":
+        return Sample(
+            self.model,
+            self.rows[chosen],
+            Inputs._make(array[chosen] for array in self.inputs),
+            self.targets[chosen],
+            self.weights[chosen] if weights is None else weights,
+            None if self.left_out is None else self.left_out[:, chosen],
+        )
+
+    def thinned(self, most: int, seed: int = 0) -> "Sample":
+        """About `most` rows at random. Rare classes keep more than their share, and weights undo that."""
+        most = min(most, _MOST_OUTPUTS // self.model.ensemble.shape.n_outputs)
+        if len(self) <= most:
+            return self
+        positions, n_classes = np.arange(len(self)), self.model.target.n_classes
+        judges = Judges(positions, self.targets, self.weights, self.weights, positions, n_classes)
+        kept = thin_out(judges, most, np.random.default_rng(seed))
+        return self.only(kept.rows, kept.weights)
+
+    def affordable(self, multiplications: float) -> int:
+        """How many such rows can be answered with that much work."""
+        share = 1.0 if self.left_out is None else self.left_out[:, :: 1 + len(self) // 1000].mean()
+        return int(multiplications / (self.model.ensemble.row_cost * share))
+
+    def like_new_rows(self) -> "Sample":
+        """In time order, only the latest training rows were judged by bags that saw nothing later."""
+        if self.left_out is None or self.model.record.question != "later rows":
+            return self
+        return self.only(self.left_out[self.left_out[:, -1]].all(axis=0))
+
+    def answers(self, n_jobs: int | None = 1) -> NDArray[np.float64]:
+        if self.left_out is None:
+            return self.model.predict(self.inputs, n_jobs)
+        with Threads(n_jobs) as threads:
+            outputs = self.model.ensemble.out_of_bag_outputs(self.inputs, self.left_out, threads)
+        return self.model.answers(outputs)
+
+
+def read_sample(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Sample:
+    """Any labelled rows. The training table is known by its fingerprint, and keeps its out-of-bag rows."""
+    inputs = model.encode(X)
+    n_rows = len(inputs.numbers)
+    targets, weights = _read_targets(model, y, n_rows), read_weights(sample_weight, n_rows)
+    left_out, judged = None, weights > 0
+    if n_rows == model.record.n_rows and table_fingerprint(inputs, targets) == model.record.fingerprint:
+        left_out = model.record.left_out
+        judged &= left_out.any(axis=0)
+    if not judged.any():
+        raise ValueError(
+            "There are no out-of-bag rows: no bag left out a row that has a weight. Fit with more "
+            "estimators, and pass the sample_weight of the fit."
+        )
+    sample = Sample(model, np.arange(n_rows), inputs, targets, weights / weights.max(), left_out)
+    return sample if judged.all() else sample.only(judged)
+
+
+def training_sample(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Sample:
+    sample = read_sample(model, X, y, sample_weight)
+    if sample.left_out is None:
+        raise ValueError(
+            f"X and y are not the table that this model was fitted on. Pass the same {model.record.n_rows:,} "
+            "rows, unchanged and in the same order: only for them is it known which bags left them out."
+        )
+    return sample
+
+
+def _read_targets(model: Model, y: Any, n_rows: int) -> NDArray[Any]:
+    if y is not None and np.asarray(y).shape[1:] == (1,):  # as `fit` allows
+        y = np.asarray(y)[:, 0]
+    if model.target.classes is None:
+        return read_numbers(y, n_rows)
+    labels, codes = read_labels(y, n_rows)
+    positions = {label: position for position, label in enumerate(model.target.classes.tolist())}
+    try:
+        return np.array([positions[label] for label in labels.tolist()])[codes]
+    except KeyError as error:
+        raise ValueError(
+            f"y holds {error}, which is not a class that this model was fitted on. Use the labels of the fit."
+        ) from None

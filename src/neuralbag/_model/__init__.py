@@ -1,0 +1,1 @@
+"""What a fit returns and how it predicts, with its file and its ONNX graph."""

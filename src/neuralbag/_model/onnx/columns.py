@@ -1,0 +1,83 @@
+"""The graph's first part: from raw columns to the networks' inputs, as `Encoding.encode` does."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._encoding.cells import Coded, as_number
+from ..._encoding.columns import Column
+from ..._encoding.encoding import Encoding
+from ..._encoding.scaling import CLIP, CYCLE_SECONDS, FAR
+from .graph import DOUBLE, FLOAT, INTEGER, TEXT, Graph, Tensor, integers
+
+# The last three are what ONNX Runtime's Python binding, and `str`, make of a missing cell.
+MISSING_TEXTS = ("", "nan", "None", "<NA>")
+_DOCS = {
+    "date": "Seconds since 1970 in UTC; NaN is missing.",
+    "boolean": "1 or 0; NaN is missing.",
+}
+
+
+@dataclass(frozen=True)
+class Encoded:
+    numbers: list[Tensor]  # each (1, 1, n, rows) of floats; in a row, they are the matrix's numbers
+    codes: list[Tensor]  # each (rows,)
+    zeros: Tensor  # (1, 1, 1, rows) of floats
+
+
+def encode(graph: Graph, encoding: Encoding) -> Encoded:
+    # A model that uses no column must still learn the number of rows from one.
+    used = [column for column in encoding.columns if column.n_numbers or column.n_levels]
+    cells = {column: _input(graph, column) for column in used or encoding.columns[:1]}
+    plain = [column for column in used if column.scaling and column.kind != "date"]
+    numbers = [_scaled(graph, plain, [cells[column] for column in plain])] if plain else []
+    for column in used:
+        if column.kind == "date":
+            numbers.append(_scaled(graph, [column], [cells[column]]))
+            numbers += [_cycle(cells[column], cycle) for cycle in column.cycles]
+    coded = sorted((column for column in used if column.code_positions), key=lambda c: c.code_positions)
+    shape = graph.op("Concat", integers(1, 1, 1), next(iter(cells.values())).op("Shape"), axis=0)
+    return Encoded(
+        [block.cast(FLOAT).op("Unsqueeze", integers(0, 1)) for block in numbers],
+        [_codes(cells[column], column) for column in coded],
+        shape.op("ConstantOfShape"),
+    )
+
+
+def _input(graph: Graph, column: Column) -> Tensor:
+    name = column.name or graph.free_name("unnamed")  # to ONNX, an empty name is no tensor at all
+    if column.kind == "category":
+        missing = [text for text in MISSING_TEXTS if text not in column.levels]
+        return graph.input(name, TEXT, f"A category; these are missing: {missing}.")
+    return graph.input(name, DOUBLE, _DOCS.get(column.kind, "A number; NaN is missing."))
+
+
+def _scaled(graph: Graph, columns: list[Column], cells: list[Tensor]) -> Tensor:
+    """(n_columns, rows)."""
+    median, spread, mean, std = np.array([column.scaling for column in columns]).T[:, :, None]
+    x = graph.concat([line.op("Unsqueeze", integers(0)) for line in cells], axis=0)
+    z = x.op("IsNaN").op("Where", 0, x.shifted(-median) / spread).op("Clip", -FAR, FAR)
+    return (z / (z * z * CLIP**-2 + 1).op("Sqrt") - mean) / std
+
+
+def _cycle(seconds: Tensor, cycle: str) -> Tensor:
+    """(2, rows). The cosine is a shifted sine, because older runtimes have no Cos for doubles."""
+    angle = (seconds / CYCLE_SECONDS[cycle]).op("Mod", 1, fmod=1) * (2 * math.pi)
+    return seconds.op("IsNaN").op("Where", 0, angle.shifted([[0], [math.pi / 2]]).op("Sin") * math.sqrt(2))
+
+
+def _codes(cells: Tensor, column: Column) -> Tensor:
+    if column.kind != "category":
+        return cells.op("IsNaN").cast(INTEGER)
+    numbers = [{"True": 1.0, "False": 0.0}.get(level, as_number(level)) for level in column.levels]
+    texts = [*column.levels, *(str(number) for number in numbers if number is not None)]  # "3" as "3.0"
+    found = zip(texts, column.codes(Coded(np.arange(len(texts)), texts)).tolist(), strict=True)
+    codes = dict.fromkeys(MISSING_TEXTS, column.missing_code) | {text: code for text, code in found if code}
+    return cells.op(
+        "LabelEncoder",
+        domain="ai.onnx.ml",
+        keys_strings=list(codes),
+        values_int64s=list(codes.values()),
+        default_int64=0,
+    )

@@ -1,0 +1,107 @@
+"""Write an ONNX graph as arithmetic on its tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..._utils.extras import require
+
+onnx = require("onnx", "onnx")
+
+FLOAT, DOUBLE, TEXT = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.STRING
+INTEGER, BOOLEAN = onnx.TensorProto.INT64, onnx.TensorProto.BOOL
+_OPSETS = {"": 18, "ai.onnx.ml": 3}
+_IR_VERSION = 8  # the oldest that these opsets allow; onnx's default is too new for many runtimes
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """An operand that is not a Tensor becomes a constant: a double, unless it is a typed NumPy value."""
+
+    graph: "Graph"
+    name: str
+
+    def op(self, kind: str, *others: Any, **attributes: Any) -> "Tensor":
+        return self.graph.op(kind, self, *others, **attributes)
+
+    def __add__(self, other: Any) -> "Tensor":
+        return self.op("Add", other)
+
+    def __sub__(self, other: Any) -> "Tensor":
+        return self.op("Sub", other)
+
+    def __mul__(self, other: Any) -> "Tensor":
+        return self.op("Mul", other)
+
+    def __truediv__(self, other: Any) -> "Tensor":
+        return self.op("Div", other)
+
+    def shifted(self, offset: Any) -> "Tensor":
+        """Add a constant of any size. ONNX Runtime drops an Add of a double that is 0 as a float."""
+        return self.op("Sum", offset)
+
+    def cast(self, to: int) -> "Tensor":
+        return self.op("Cast", to=to)
+
+
+def integers(*values: int) -> Any:
+    """Axes, or a shape."""
+    return np.array(values, np.int64)
+
+
+def element_type(dtype: DTypeLike) -> int:
+    return onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+class Graph:
+    def __init__(self, column_names: Sequence[str]) -> None:
+        self._taken = set(column_names)  # inputs, outputs and all else share one space of names
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+        self._inputs: list[Any] = []
+        self._outputs: list[Any] = []
+
+    def free_name(self, wanted: str) -> str:
+        while wanted in self._taken:
+            wanted += "_"
+        self._taken.add(wanted)
+        return wanted
+
+    def input(self, name: str, element: int, doc: str) -> Tensor:
+        self._inputs.append(onnx.helper.make_tensor_value_info(name, element, ["rows"], doc))
+        return Tensor(self, name)
+
+    def output(self, name: str, tensor: Tensor, element: int, *shape: int) -> None:
+        name = self.free_name(name)
+        self._nodes.append(onnx.helper.make_node("Identity", [tensor.name], [name]))
+        self._outputs.append(onnx.helper.make_tensor_value_info(name, element, ["rows", *shape]))
+
+    def constant(self, value: Any) -> Tensor:
+        name = self.free_name(f"constant{len(self._constants)}")
+        array = np.asarray(value, None if isinstance(value, np.ndarray | np.generic) else np.float64)
+        self._constants.append(onnx.numpy_helper.from_array(array, name))
+        return Tensor(self, name)
+
+    def op(self, kind: str, *operands: Any, **attributes: Any) -> Tensor:
+        names = [(x if isinstance(x, Tensor) else self.constant(x)).name for x in operands]
+        name = self.free_name(f"{kind}{len(self._nodes)}")
+        self._nodes.append(onnx.helper.make_node(kind, names, [name], **attributes))
+        return Tensor(self, name)
+
+    def concat(self, tensors: Sequence[Tensor], axis: int) -> Tensor:
+        return tensors[0] if len(tensors) == 1 else self.op("Concat", *tensors, axis=axis)
+
+    def to_bytes(self, metadata: dict[str, str]) -> bytes:
+        model = onnx.helper.make_model(
+            onnx.helper.make_graph(self._nodes, "neuralbag", self._inputs, self._outputs, self._constants),
+            opset_imports=[onnx.helper.make_opsetid(*opset) for opset in _OPSETS.items()],
+            ir_version=_IR_VERSION,
+            producer_name="neuralbag",
+            producer_version=version("neuralbag"),
+        )
+        onnx.helper.set_model_props(model, metadata)
+        return model.SerializeToString()

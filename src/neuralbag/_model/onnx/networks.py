@@ -1,0 +1,92 @@
+"""The graph's middle part: each team's members as batched products, in (members, groups, units, rows)."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._networks.activations import LARGEST_EXPONENT
+from ..._networks.layout import COSINE, INPUTS, LINEAR, ONE_HOT, RELU, SILU, TANH, Category, Layer, Layout
+from ..ensemble import Ensemble
+from .columns import Encoded
+from .graph import DOUBLE, Graph, Tensor, integers
+
+_LEAST_LOGIT = -LARGEST_EXPONENT * math.log(
+    2
+)  # where the kernel's exponential ends; a low sharpness would show it
+_ACTIVATIONS = {
+    LINEAR: lambda z: z,
+    RELU: lambda z: z.op("Relu"),
+    SILU: lambda z: z * z.op("Sigmoid"),
+    TANH: lambda z: z.op("Tanh"),
+    COSINE: lambda z: ((z - z.op("Round")) * np.float32(2 * math.pi)).op("Cos"),
+}
+
+
+def member_outputs(graph: Graph, ensemble: Ensemble, inputs: Encoded) -> Tensor:
+    """(n_outputs, n_members, rows) of doubles, team after team."""
+    teams = [
+        _run(graph, layout, team.weights, inputs)
+        for team, layout in zip(ensemble.teams, ensemble.layouts, strict=True)
+    ]
+    z = graph.concat(teams, axis=0).cast(DOUBLE).op("Squeeze", integers(1)).op("Transpose", perm=[1, 0, 2])
+    if not ensemble.shape.loss.n_classes:
+        return z
+    return _sum_to_one((z - z.op("ReduceMax", integers(0))).op("Max", _LEAST_LOGIT).op("Exp"))
+
+
+def bag_outputs(ensemble: Ensemble, members: Tensor) -> Tensor:
+    """(n_outputs, n_bags, rows), before sharpening."""
+    return members.graph.op("MatMul", _shares(ensemble), members)
+
+
+def joint_outputs(ensemble: Ensemble, members: Tensor) -> Tensor:
+    """(n_outputs, rows), as `Ensemble.outputs`."""
+    shares = _shares(ensemble).mean(axis=0, keepdims=True)
+    mean = members.graph.op("MatMul", shares, members).op("Squeeze", integers(1))
+    centre, power = ensemble.sharpness.centre[:, None], float(ensemble.sharpness.power)
+    if not ensemble.shape.loss.n_classes:
+        return (mean - centre) * power + centre
+    return _sum_to_one(mean if power == 1 else (mean / centre).op("Pow", power) * centre)
+
+
+def _shares(ensemble: Ensemble) -> NDArray[np.float64]:
+    """(n_bags, n_members)."""
+    bags = np.arange(ensemble.n_bags)[:, None]
+    return np.hstack([(team.bags == bags) * team.shares for team in ensemble.teams])
+
+
+def _sum_to_one(odds: Tensor) -> Tensor:
+    return odds / odds.op("ReduceSum", integers(0))
+
+
+def _run(graph: Graph, layout: Layout, weights: NDArray[np.float32], inputs: Encoded) -> Tensor:
+    """(n_members, 1, n_outputs, rows). A block that is the same for all members is kept once."""
+    blocks = {INPUTS: graph.concat(inputs.numbers, axis=2)} if inputs.numbers else {}  # by first unit
+    for category, codes in zip(layout.categories, inputs.codes, strict=True):
+        blocks[category.outputs_at] = graph.op("Gather", _lookup(category, weights), codes, axis=3)
+    for layer in layout.layers:
+        end = layer.inputs_at + layer.groups * layer.n_in
+        read = [blocks[at] for at in sorted(blocks) if layer.inputs_at <= at < end]
+        if len(read) > 1:
+            read = [block.op("Expand", integers(len(weights), 1, 1, 1)) for block in read]
+        x = graph.concat(read, axis=2) if read else inputs.zeros
+        blocks[layer.outputs_at] = _layer(layer, weights, x)
+    return blocks[layout.layers[-1].outputs_at]
+
+
+def _lookup(category: Category, weights: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(n_members or 1, 1, width, n_levels + 1): the units that each code feeds."""
+    if category.weights_at == ONE_HOT:
+        return np.eye(category.n_levels + 1, dtype=np.float32)[None, None, 1:]
+    lines = weights[:, category.weights].reshape(-1, 1, category.n_levels, category.width)
+    return np.insert(lines, 0, 0, axis=2).swapaxes(2, 3)
+
+
+def _layer(layer: Layer, weights: NDArray[np.float32], x: Tensor) -> Tensor:
+    matrices = layer.matrices(weights).swapaxes(2, 3)  # (n_members, groups, n_out, n_in + 1)
+    if layer.n_in:
+        x = x.op("Reshape", integers(0, layer.groups, layer.n_in, 0))  # 0 keeps an axis as it is
+        x = x.graph.op("MatMul" if layer.n_in > 1 else "Mul", matrices[..., :-1], x)
+    values = _ACTIVATIONS[layer.activation](x + matrices[..., -1:])
+    return values.op("Reshape", integers(0, 1, layer.groups * layer.n_out, 0))

@@ -1,1 +1,0 @@
-"""Files to frames; frames to numbers and category codes."""

@@ -1,0 +1,1 @@
+"""Compiling, threads, safe writes, fingerprints and optional imports."""
