@@ -13,13 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._encoding.frames import as_table
 from ._encoding.target import read_groups, read_labels, read_numbers, read_weights
+from ._fit.dataset import Labels
 from ._fit.limits import check_classes
-from ._fit.problem import Rows
+from ._fit.recipe import Recipe
 from ._fit.stages import fit
 from ._model.file import Saved, read_model, write_model
-from ._model.model import EpochCurve, Model
+from ._model.info import EpochCurve
+from ._model.model import Model
 from ._oob.size import SizeCurve
-from ._parameters import class_weights_from, resources_from, settings_from
+from ._parameters import class_weights_from, from_json, resources_from, settings_from, to_json
+from ._utils.archive import damaged
 from ._utils.atomic import PathLike
 
 _PARAMETERS = """networks : list of Network, default=None
@@ -73,6 +76,9 @@ _ATTRIBUTES = """oob_loss_se_ : float
         Only after a fit on named columns."""
 
 
+_OWN = {"class_weight"}  # parameters that are saved, beside the settings and the seed
+
+
 def _documented(kind: type) -> Any:
     if kind.__doc__:
         kind.__doc__ = kind.__doc__.replace("{parameters}", _PARAMETERS).replace("{attributes}", _ATTRIBUTES)
@@ -81,6 +87,7 @@ def _documented(kind: type) -> Any:
 
 class _NeuralBag(BaseEstimator):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+    _recipe = Recipe()
     _saved: Saved
 
     def __init__(
@@ -139,46 +146,45 @@ class _NeuralBag(BaseEstimator):
             y = column_or_1d(y, warn=True)
         weights = read_weights(sample_weight, n_rows)
         groups = None if groups is None else read_groups(groups, n_rows)
-        rows = self._read_rows(y, weights, groups, name if isinstance(name, str) and name else None)
+        labels = self._read_labels(y, weights, groups, name if isinstance(name, str) and name else None)
         given = int(self.random_state) if isinstance(self.random_state, Integral) else None
         seed = int(check_random_state(self.random_state).randint(2**31))
 
-        result = fit(X, rows, settings, resources, seed, seed_was_given=self.random_state is not None)
+        result = fit(X, labels, settings, resources, self._recipe, seed, self.random_state is not None)
 
-        class_weight = parameters.get("class_weight")
-        class_weight = list(class_weight.items()) if isinstance(class_weight, dict) else class_weight
-        self._adopt(Saved(result.model, settings, class_weight, given))
+        kept = vars(settings) | {"random_state": given} | {k: parameters[k] for k in parameters.keys() & _OWN}
+        self._adopt(Saved(result.model, to_json(kept)))
         setattr(
-            self, "oob_prediction_" if rows.classes is None else "oob_decision_function_", result.out_of_bag
+            self, "oob_prediction_" if labels.classes is None else "oob_decision_function_", result.out_of_bag
         )
         for warning in result.warnings:
             warnings.warn(warning, UserWarning, stacklevel=2)
         return self
 
-    def _read_rows(
+    def _read_labels(
         self, y: Any, weights: NDArray[np.float64], groups: NDArray[np.intp] | None, name: str | None
-    ) -> Rows:
+    ) -> Labels:
         raise NotImplementedError
 
     def _adopt(self, saved: Saved) -> None:
         self._saved, model = saved, saved.model
-        record, teams = model.record, model.ensemble.teams
+        info, by_candidate = model.info, model.ensemble.members
         self.n_features_in_ = len(model.encoding.columns)
         self.__dict__.pop("feature_names_in_", None)
         if model.encoding.feature_names:
             self.feature_names_in_ = np.array(model.encoding.feature_names, object)
         if model.target.classes is not None:
             self.classes_ = model.target.classes
-        self.oob_loss_, self.oob_loss_se_ = record.estimate.loss, record.estimate.loss_se
-        self.oob_score_, self.notes_ = record.estimate.score, record.notes
+        self.oob_loss_, self.oob_loss_se_ = info.estimate.loss, info.estimate.loss_se
+        self.oob_score_, self.notes_ = info.estimate.score, info.notes
         self.n_estimators_ = model.ensemble.n_bags
-        self.size_curve_: SizeCurve = record.size_curve
-        self.epoch_curves_: tuple[EpochCurve, ...] = record.epoch_curves
+        self.size_curve_: SizeCurve = info.size_curve
+        self.epoch_curves_: tuple[EpochCurve, ...] = info.epoch_curves
         members = {
-            "bag": np.concatenate([team.bags for team in teams]),
-            "network": np.concatenate([np.full(len(team.bags), team.candidate) for team in teams]),
-            "epoch": np.concatenate([team.epochs for team in teams]),
-            "weight": np.concatenate([team.shares for team in teams]) / self.n_estimators_,
+            "bag": np.concatenate([own.bags for own in by_candidate]),
+            "network": np.concatenate([np.full(len(own.bags), own.candidate) for own in by_candidate]),
+            "epoch": np.concatenate([own.epochs for own in by_candidate]),
+            "weight": np.concatenate([own.shares for own in by_candidate]) / self.n_estimators_,
         }
         order = np.argsort(members["bag"], kind="stable")
         self.members_ = {key: column[order] for key, column in members.items()}
@@ -189,7 +195,7 @@ class _NeuralBag(BaseEstimator):
             check_is_fitted(self)  # for its error; it is too slow to call before each prediction
         return self._saved.model
 
-    def _answers(self, X: Any) -> NDArray[np.float64]:
+    def _predict(self, X: Any) -> NDArray[np.float64]:
         return self._model.predict(self._model.encode(X), self.n_jobs)
 
     def save(self, path: PathLike) -> None:
@@ -266,14 +272,14 @@ class NeuralBagRegressor(RegressorMixin, _NeuralBag):
     (100, 2)
     """
 
-    def _read_rows(
+    def _read_labels(
         self, y: Any, weights: NDArray[np.float64], groups: NDArray[np.intp] | None, name: str | None
-    ) -> Rows:
-        return Rows(read_numbers(y, len(weights)), weights, groups, target_name=name)
+    ) -> Labels:
+        return Labels(read_numbers(y, len(weights)), weights, groups, name=name)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The prediction for each row, of shape (n_rows,)."""
-        return self._answers(X)
+        return self._predict(X)
 
     def predict_interval(self, X: Any, level: float = 0.9, kind: str = "prediction") -> NDArray[np.float64]:
         """Lower and upper bounds, of shape (n_rows, 2), calibrated on out-of-bag rows.
@@ -342,11 +348,28 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
+        super().__init__(
+            networks=networks,
+            n_estimators=n_estimators,
+            max_estimators=max_estimators,
+            sampling=sampling,
+            selection=selection,
+            combine=combine,
+            max_epochs=max_epochs,
+            patience=patience,
+            categorical_features=categorical_features,
+            time_limit=time_limit,
+            checkpoint=checkpoint,
+            device=device,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.class_weight = class_weight
 
-    def _read_rows(
+    def _read_labels(
         self, y: Any, weights: NDArray[np.float64], groups: NDArray[np.intp] | None, name: str | None
-    ) -> Rows:
+    ) -> Labels:
         classes, codes = read_labels(y, len(weights))
         if classes.dtype.kind == "f":
             check_classification_targets(classes[codes])
@@ -356,15 +379,15 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
             only = classes.tolist()[totals.argmax()]
             raise ValueError(f"The target holds only one class, {only!r}. Give rows of at least two.")
         class_weights = class_weights_from(self.get_params()["class_weight"], classes, totals)
-        return Rows(codes, weights, groups, classes, class_weights, name)
+        return Labels(codes, weights, groups, classes, class_weights, name)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
-        return self._answers(X)
+        return self._predict(X)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class of each row."""
-        likeliest = self._answers(X).argmax(axis=1)
+        likeliest = self._predict(X).argmax(axis=1)
         return self.classes_[likeliest]
 
     def predict_set(self, X: Any, level: float = 0.9) -> NDArray[np.bool_]:
@@ -373,7 +396,7 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
         Calibrated on out-of-bag rows, so that about `level` of each class's rows have it in their set.
         A class with too few rows for that shares one threshold with the others. The likeliest is always in.
         """
-        return self._model.predict_set(self._answers(X), level)
+        return self._model.predict_set(self._predict(X), level)
 
 
 def load(path: PathLike) -> NeuralBagRegressor | NeuralBagClassifier:
@@ -384,21 +407,12 @@ def load(path: PathLike) -> NeuralBagRegressor | NeuralBagClassifier:
     ValueError
         If the file is damaged, or from a newer release.
     """
-    return estimator_for(read_model(path))
-
-
-def estimator_for(saved: Saved) -> NeuralBagRegressor | NeuralBagClassifier:
-    networks, weight = saved.settings.networks, saved.class_weight
-    parameters: dict[str, Any] = vars(saved.settings) | {
-        "networks": networks and list(networks),
-        "random_state": saved.random_state,
-    }
-    estimator: NeuralBagRegressor | NeuralBagClassifier
-    if saved.model.target.classes is None:
-        estimator = NeuralBagRegressor(**parameters)
-    else:
-        estimator = NeuralBagClassifier(
-            **parameters, class_weight=dict(weight) if isinstance(weight, list) else weight
-        )
+    saved = read_model(path)
+    kind = NeuralBagRegressor if saved.model.target.classes is None else NeuralBagClassifier
+    try:
+        estimator = kind(**from_json(saved.parameters))
+        settings_from(estimator.get_params(deep=False))
+    except (ValueError, TypeError, KeyError, OverflowError) as error:
+        raise damaged(path, "model", error) from None
     estimator._adopt(saved)
     return estimator

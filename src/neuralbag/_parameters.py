@@ -1,5 +1,6 @@
-"""From an estimator's parameters and the arguments of `fit` to the checked values that a fit takes."""
+"""From an estimator's parameters and the arguments of `fit` to what a fit takes, and a file holds."""
 
+from dataclasses import fields
 from numbers import Integral, Real
 from os import PathLike
 from typing import Any
@@ -9,10 +10,12 @@ from numpy.typing import NDArray
 
 from ._fit.settings import Resources, Settings
 from ._networks.backends import checked_device
-from ._networks.spec import Network
+from ._networks.spec import Network, Periodic, TunedNetwork
 from ._oob.bags import Blocks
 from ._oob.size import NoiseRule, WindowRule
 from ._utils.counts import is_count
+
+_TYPES: dict[str, Any] = {kind.__name__: kind for kind in (Network, Periodic, Blocks, NoiseRule, WindowRule)}
 
 
 def checked(parameters: dict[str, Any], name: str, *allowed: Any, least: int | None = None) -> Any:
@@ -89,3 +92,31 @@ def class_weights_from(
             f"class_weight={class_weight!r} must be finite numbers, not negative, and not all zero."
         )
     return np.where(totals > 0, weights, 0) / weights[totals > 0].max()
+
+
+def to_json(parameters: dict[str, Any]) -> dict[str, Any]:
+    """An object says its "type", which is its public name."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {"type": "dict", "items": plain(list(value.items()))}
+        if isinstance(value, list | tuple):
+            return list(map(plain, value))
+        for name, kind in _TYPES.items():
+            if isinstance(value, kind):
+                return {"type": name} | to_json(vars(value))
+        return value.item() if isinstance(value, np.generic) else value
+
+    return {name: plain(value) for name, value in parameters.items()}
+
+
+def from_json(entries: dict[str, Any]) -> dict[str, Any]:
+    def typed(entry: Any) -> Any:
+        if not isinstance(entry, dict):
+            return list(map(typed, entry)) if isinstance(entry, list) else entry
+        if entry["type"] == "dict":
+            return dict(entry["items"])
+        kind, given = _TYPES[entry["type"]], from_json({k: v for k, v in entry.items() if k != "type"})
+        return (TunedNetwork if kind is Network and len(given) > len(fields(Network)) else kind)(**given)
+
+    return {name: typed(entry) for name, entry in entries.items()}

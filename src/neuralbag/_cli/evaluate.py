@@ -25,7 +25,7 @@ def evaluate(
 
     from .._files.files import FileOptions, source_name
     from .._files.prediction_file import read_rows
-    from .measures import measure
+    from .metrics import metrics_json
     from .reading import open_model, with_remarks
 
     fitted, schema = open_model(model)
@@ -34,12 +34,12 @@ def evaluate(
         raise ValueError(f"{model} was fitted on a target without a name. Name its column with --target.")
     spelling = FileOptions(encoding, decimal, date_format)
     targets: list[Any] = []
-    answers, n_without_target = [], 0
+    predictions, n_without_target = [], 0
     for rows in with_remarks(read_rows(test, schema, target=target, classes=classes, options=spelling)):
         n_without_target += rows.n_without_target
         if len(rows.X):
             targets.append(rows.y)
-            answers.append(fitted.predict(fitted.encode(rows.X), jobs))
+            predictions.append(fitted.predict(fitted.encode(rows.X), jobs))
     if not targets:
         raise ValueError(f"No row of {source_name(test)} has a value for the target {target!r}.")
     result = {
@@ -47,18 +47,18 @@ def evaluate(
         "task": "regression" if classes is None else "classification",
         "rows": sum(map(len, targets)),
         "rows_without_target": n_without_target,
-        **measure(np.concatenate(targets), np.concatenate(answers), classes),
-        "question": fitted.record.question,
-        "oob_loss": fitted.record.estimate.loss,
-        "oob_loss_se": fitted.record.estimate.loss_se,
+        **metrics_json(fitted, np.concatenate(predictions), np.concatenate(targets)),
+        "question": fitted.info.question,
+        "oob_loss": fitted.info.estimate.loss,
+        "oob_loss_se": fitted.info.estimate.loss_se,
     }
     (print_json if json else _print)(result)
 
 
 def _print(result: dict[str, Any]) -> None:
-    from .measures import measure_rows, print_confusion
+    from .metrics import metric_rows, print_confusion
 
-    page, rows = Page(), list(measure_rows(result).values())
+    page, rows = Page(), list(metric_rows(result).values())
     page.line(f"Error in {result['target']} on {result['rows']:,} row(s)", "bold")
     rows[0].append(f"{figure(result['oob_loss'])} ± {figure(result['oob_loss_se'], 2)}")
     page.table(rows, ["", "measured", f"expected on {result['question']}"])

@@ -46,13 +46,13 @@ def predict(
         from .._files.output import write_csv
         from .._files.prediction_file import read_rows
         from .._utils.threads import overlapped
-        from .answers import Answerer, for_terminal
+        from .predictions import Predictor, for_terminal
         from .reading import open_model, with_remarks
 
         fitted, schema = open_model(model)
-        answerer = Answerer(fitted, interval, threshold, positive, jobs)
+        predictor = Predictor(fitted, interval, threshold, positive, jobs)
         chunks = read_rows(rows, schema, keep=keep or (), options=FileOptions(encoding, decimal, date_format))
-        frames = overlapped(answerer.frame, with_remarks(chunks))
+        frames = overlapped(predictor.frame, with_remarks(chunks))
         write_csv(
             map(for_terminal, frames) if out == "-" and sys.stdout.isatty() else frames, out, [model, rows]
         )

@@ -10,31 +10,29 @@ from numpy.typing import NDArray
 from .._files.training_file import TrainingTable
 from .._inspection.sample import training_sample
 from .._inspection.suspects import suspects_in
+from .._model.info import WHY_NO_MORE_BAGS
 from .._model.model import Model
-from .measures import measure, measure_rows, print_confusion
+from .metrics import metric_rows, metrics_json, print_confusion
 from .terminal import Page, figure
 
 _MOST_COLUMNS_SHOWN = 80
-_WHY_NO_MORE = {
-    "rule": "more would barely lower the error",
-    "count": "that many were asked for",
-    "cap": "that is the most allowed",
-    "budget": "more would take too long for a default fit; they could still help a little",
-    "time": "the time ran out",
-}
-_JUDGED = {
-    "new rows": "Each row was judged by bags that never saw it.",
-    "new groups": "Each group was judged by bags that saw none of its rows.",
-    "later rows": "The latest rows were judged by bags that saw only earlier ones.",
+_HOW_PREDICTED = {
+    "new rows": "Each row was predicted by bags that never saw it.",
+    "new groups": "Each group was predicted by bags that saw none of its rows.",
+    "later rows": "The latest rows were predicted by bags that saw only earlier ones.",
 }
 
 
 def summarise(estimator: Any, table: TrainingTable, warned: list[str]) -> dict[str, Any]:
     model: Model = estimator._model
-    record, estimate = model.record, model.record.estimate
+    info, estimate = model.info, model.info.estimate
     sample = training_sample(model, table.X, table.y, table.weights)
     suspects = suspects_in(model, sample)
-    notes = [*table.notes, *map(str, suspects), *map(with_flags, [*record.notes, *warned])]
+    notes = [
+        *table.notes,
+        *map(str, suspects),
+        *(in_file_terms(note, table) for note in [*info.notes, *warned]),
+    ]
     return {
         "target": model.target.name,
         "task": table.task,
@@ -47,15 +45,15 @@ def summarise(estimator: Any, table: TrainingTable, warned: list[str]) -> dict[s
         ],
         "candidates": _candidates(model),
         "n_estimators": model.ensemble.n_bags,
-        "stopped_by": record.stopped_by,
-        "question": record.question,
+        "stopped_by": info.stopped_by,
+        "question": info.question,
         "oob_loss": estimate.loss,
         "oob_loss_se": estimate.loss_se,
         "oob_score": estimate.score,
         "constant_loss": estimate.constant_loss,
         "constant_score": estimate.constant_score,
-        "last_value_loss": record.last_value_loss,
-        **_out_of_bag_measures(estimator, table, sample.like_new_rows().rows),
+        "last_value_loss": info.last_value_loss,
+        **_out_of_bag_metrics(estimator, table, sample.like_new_rows().rows),
         "suspects": [{"column": suspect.column, "kind": suspect.kind} for suspect in suspects],
         "notes": list(dict.fromkeys(notes)),
     }
@@ -66,27 +64,35 @@ def with_flags(note: str) -> str:
     return re.sub(r"\bmax_(epochs|estimators)\b", r"--max-\1", note)
 
 
+def in_file_terms(note: str, table: TrainingTable) -> str:
+    """The library counts the rows that it was given."""
+    return with_flags(
+        re.sub(r"row (\d+) \(counted from 0\)", lambda at: f"row {table.rows[int(at[1])]}", note)
+    )
+
+
 def _candidates(model: Model) -> list[dict[str, Any]]:
-    teams = {team.candidate: team for team in model.ensemble.teams}
+    chosen = {members.candidate: members for members in model.ensemble.members}
     found = []
-    for candidate, curve in enumerate(model.record.epoch_curves):
+    for candidate, curve in enumerate(model.info.epoch_curves):
         share, epochs = 0.0, None
-        if team := teams.get(candidate):
-            share = float(team.shares.sum() / model.ensemble.n_bags)
-            epochs = dict(zip(("min", "median", "max"), np.quantile(team.epochs, [0, 0.5, 1]), strict=True))
+        if members := chosen.get(candidate):
+            share = float(members.shares.sum() / model.ensemble.n_bags)
+            epochs = dict(
+                zip(("min", "median", "max"), np.quantile(members.epochs, [0, 0.5, 1]), strict=True)
+            )
         found.append(
-            {"network": str(team.network if team else curve.network), "share": share, "epochs": epochs}
+            {"network": str(members.network if members else curve.network), "share": share, "epochs": epochs}
         )
     return found
 
 
-def _out_of_bag_measures(estimator: Any, table: TrainingTable, rows: NDArray[np.intp]) -> dict[str, Any]:
-    record, classes = estimator._model.record, estimator._model.target.classes
-    answers = estimator.oob_prediction_ if classes is None else estimator.oob_decision_function_
-    weights = None if table.weights is None else table.weights[rows]
-    loss, score = ("rmse", "r2") if classes is None else ("log_loss", "accuracy")
-    corrected = {loss: record.estimate.loss, score: record.estimate.score}
-    return measure(table.y[rows], answers[rows], classes, weights) | corrected
+def _out_of_bag_metrics(estimator: Any, table: TrainingTable, rows: NDArray[np.intp]) -> dict[str, Any]:
+    model, weights = estimator._model, None if table.weights is None else table.weights[rows]
+    predictions = (
+        estimator.oob_prediction_ if model.target.classes is None else estimator.oob_decision_function_
+    )
+    return metrics_json(model, predictions[rows], table.y[rows], weights) | model.info.metrics
 
 
 def print_summary(summary: dict[str, Any]) -> None:
@@ -111,7 +117,7 @@ def _print_columns(page: Page, summary: dict[str, Any]) -> None:
 
 
 def _print_choices(page: Page, summary: dict[str, Any]) -> None:
-    why = _WHY_NO_MORE.get(summary["stopped_by"], summary["stopped_by"])
+    why = WHY_NO_MORE_BAGS[summary["stopped_by"]]
     page.heading(f"Chose {summary['n_estimators']:,} bags, because {why}")
     rows = []
     for candidate in summary["candidates"]:
@@ -123,13 +129,13 @@ def _print_choices(page: Page, summary: dict[str, Any]) -> None:
 
 def _print_error(page: Page, summary: dict[str, Any]) -> None:
     page.heading(f"Error to expect on {summary['question']} (± one standard error)")
-    rows, header = measure_rows(summary), ["", "this model", "constant guess"]
-    loss, score = ("rmse", "r2") if "rmse" in rows else ("log_loss", "accuracy")
+    rows, header = metric_rows(summary), ["", "this model", "constant guess"]
+    loss, score = next(iter(rows)), "accuracy" if "accuracy" in rows else "r2"
     rows[loss][1] += f" ± {figure(summary['oob_loss_se'], 2)}"
     rows[loss].append(figure(summary["constant_loss"]))
     rows[score].append(figure(round(summary["constant_score"], 6) + 0))
     if (last := summary["last_value_loss"]) is not None:
         header.append("last value")
-        rows[loss if loss == "rmse" else score].append(figure(last if loss == "rmse" else 1 - last))
+        rows[loss if score == "r2" else score].append(figure(last if score == "r2" else 1 - last))
     page.table(list(rows.values()), header)
-    page.line(f"  {_JUDGED[summary['question']]}")
+    page.line(f"  {_HOW_PREDICTED[summary['question']]}")

@@ -67,9 +67,6 @@ class Checkpoint:
 
 @cache
 def code_fingerprint() -> str:
-    """Of the training's sources, which change within a version, and of NumPy, which draws the bags."""
-    package = Path(__file__).parents[1]
-    sources = [
-        path for name in ("_fit", "_networks", "_oob") for path in sorted((package / name).rglob("*.py"))
-    ]
+    """Of the package's sources, which change within a version, and of NumPy, which draws the bags."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     return fingerprint(np.__version__, *(path.read_bytes() for path in sources))

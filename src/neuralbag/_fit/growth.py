@@ -1,171 +1,103 @@
-"""Grow an ensemble wave by wave: train, select, combine, and ask the size rule whether to go on."""
+"""Grow an ensemble wave by wave: train, combine, and ask whether to go on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._model.ensemble import Ensemble, Team
+from .._model.ensemble import Ensemble, Members
+from .._model.info import StopReason
 from .._model.target import Target
-from .._oob.bags import Bags, draw_bags
-from .._oob.blend import Blend, Votes, fit_blend, mixed
+from .._oob.blend import Blend, fit_blend
+from .._oob.rows import OobPredictions, mixed
 from .._oob.size import SizeCurve, SizeTracker
 from .._utils.jit import clock
-from .problem import Problem
-from .recipe import Plan
-from .waves import Wave, train_waves
-from .workshop import Workshop
-
-_OVERDRAFT = 1.1
+from .context import FitContext
+from .dataset import Dataset
+from .plan import Plan
+from .waves import Harvest, train_wave
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
-    """What selection kept of one candidate's networks, over all of its bags."""
+class Combination:
+    """A harvest as one ensemble, with its cross-fitted predictions for the scored rows."""
 
-    candidate: int
-    weights: NDArray[np.float32]  # (n_bags, n_weights)
-    checks: NDArray[np.int64]  # (n_bags,), from 1
-    errors: NDArray[np.float64]  # (n_bags,)
-    impartial_errors: NDArray[np.float64]  # (n_entries,)
-    impartial_outputs: NDArray[np.float32]  # (n_entries, n_outputs)
-
-    def then(self, later: "Trained") -> "Trained":
-        names = ("weights", "checks", "errors", "impartial_errors", "impartial_outputs")
-        return Trained(
-            self.candidate, *(np.concatenate([getattr(self, n), getattr(later, n)]) for n in names)
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Grown:
+    data: Dataset
+    target: Target
+    harvest: Harvest
     ensemble: Ensemble
-    left_out: NDArray[np.bool_]  # (n_bags, n_rows)
-    votes: Votes  # impartial, of every candidate that could have had a share
-    combined: Votes  # the same as one candidate: each bag's joint prediction
-    outputs: NDArray[np.float64]  # (n_judges, n_outputs): the mean of those, sharpened
-    size_curve: SizeCurve
-    curves: dict[int, NDArray[np.float64]]  # by candidate: the error at each check of its first wave
-    stopped_by: str  # "count", "rule", "cap", "budget" or "time"
+    by_candidate: OobPredictions  # of every candidate that could have had a share
+    by_bag: OobPredictions  # as one candidate: each bag's joint prediction
+    oob_factor: float
+
+    @property
+    def outputs(self) -> NDArray[np.float64]:
+        """(n_scored, n_outputs)."""
+        return self.data.loss.shrink(self.by_bag.means[0], self.ensemble.centre, self.oob_factor)
+
+    @cached_property
+    def size_curve(self) -> SizeCurve:
+        rows, restore = self.data.scored, self.target.restore
+        tracker = SizeTracker(restore(rows.targets), rows.weights, self.target.n_classes)
+        for own, entries in self.by_bag.bags:
+            tracker.add(own, restore(self.by_bag.outputs[0, entries]))
+        return tracker.curve()
 
 
 def grow(
-    name: str,
-    problem: Problem,
-    plan: Plan,
-    target: Target,
-    workshop: Workshop,
-    candidates: Sequence[int] = (),
-) -> Grown:
-    """Train the given `candidates`, or all of the plan's."""
-    rng, candidates = np.random.default_rng([workshop.seed, 1]), list(candidates or range(len(plan.layouts)))
-    left_out = np.zeros((0, problem.n_rows), np.bool_)
-    curves: dict[int, NDArray[np.float64]] = {}
-    trained: dict[int, Trained] = {}
-    work = 0
+    name: str, data: Dataset, plan: Plan, target: Target, chosen: Iterable[int], context: FitContext
+) -> tuple[Combination, StopReason]:
+    """Train waves of the `chosen` candidates, dropping those that get no share."""
+    rng, n_bags = np.random.default_rng([context.seed, 1]), 0
+    result: Combination | None = None
     while True:
-        start, n_bags = clock(), min(plan.wave_size, plan.max_bags - len(left_out))
-        bags = draw_bags(plan.settings.sampling, n_bags, problem.units, problem.strata, plan.n_folds, rng)
-        waves = start_waves(problem, plan, candidates, bags, (workshop.seed, len(left_out)))
-        stage = f"{name} {len(left_out) + 1} to {len(left_out) + n_bags}"
-        finished = train_waves(stage, problem, list(waves.values()), workshop)
-        wave_work = (
-            sum(len(w.selector.curve) * w.schedule.check_work(w.layout) for w in waves.values()) * n_bags
-        )
-        work += wave_work
-        if finished or not trained:  # a wave cut short would only dilute the whole ones
-            curves = {candidate: wave.selector.curve for candidate, wave in waves.items()} | curves
-            trained = {
-                new.candidate: trained[new.candidate].then(new) if trained else new for new in harvest(waves)
-            }
-            left_out = np.concatenate([left_out, bags.out_of_bag])
-            ensemble, votes, combined, blend = combine(problem, plan, list(trained.values()), left_out)
-            size_curve = _size_curve(problem, target, combined)
-        if not finished:
-            stopped_by = "time"
-        elif plan.rule is None:
-            stopped_by = "count"
-        elif plan.rule.decide(size_curve):
-            stopped_by = "rule"
-        elif len(left_out) >= plan.max_bags:
-            stopped_by = "cap"
-        elif work + wave_work > _OVERDRAFT * plan.most_work:
-            stopped_by = "budget"
-        elif workshop.time_left < clock() - start:
-            stopped_by = "time"
-        else:
-            candidates = [team.candidate for team in ensemble.teams]
-            continue
-        outputs = blend.for_votes.apply(combined.means[0])
-        return Grown(ensemble, left_out, votes, combined, outputs, size_curve, curves, stopped_by)
+        start, size = clock(), min(plan.wave_size, plan.max_bags - n_bags)
+        stage = f"{name} {n_bags + 1} to {n_bags + size}"
+        wave = train_wave(stage, data, plan, chosen, plan.draw_bags(data, size, rng), n_bags, context)
+        if result is None or wave.finished:  # a wave cut short would only dilute the whole ones
+            result = combine(data, plan, target, result.harvest + wave if result else wave)
+        if reason := _reason_to_stop(plan, result, wave, context.time_left < clock() - start):
+            return result, reason
+        n_bags, chosen = result.ensemble.n_bags, [members.candidate for members in result.ensemble.members]
 
 
-def start_waves(
-    problem: Problem, plan: Plan, candidates: Sequence[int], bags: Bags, seed: tuple[int, ...]
-) -> dict[int, Wave]:
-    together = plan.settings.selection == "ensemble"
-    return {
-        c: Wave(problem, plan.layouts[c], plan.schedules[c], bags, together, (*seed, c)) for c in candidates
-    }
+def _reason_to_stop(plan: Plan, result: Combination, wave: Harvest, out_of_time: bool) -> StopReason | None:
+    """After a `wave`, and supposing that the next would cost as much."""
+    if not wave.finished:
+        return "time"
+    if plan.rule and plan.rule.decide(result.size_curve):
+        return "rule"
+    if result.ensemble.n_bags >= plan.max_bags:
+        return plan.at_max_bags
+    if result.harvest.work + wave.work > plan.recipe.overdraft * plan.most_work:
+        return "budget"
+    return "time" if out_of_time else None
 
 
-def harvest(waves: dict[int, Wave]) -> list[Trained]:
-    """What each wave kept. A candidate that diverged before its first check is dropped."""
-    found = []
-    for candidate, wave in waves.items():
-        best, counts = wave.selector.best, wave.left_out.sum(axis=1)
-        entries = np.arange(counts.max()) < counts[:, None]
-        outputs = best.impartial_outputs[entries]
-        if all(np.isfinite(array).all() for array in (best.errors, best.weights, outputs)):
-            found.append(
-                Trained(
-                    candidate,
-                    best.weights,
-                    best.checks + 1,
-                    best.errors,
-                    best.impartial_errors[entries],
-                    outputs,
-                )
-            )
-    if not found:
-        rate = min(wave.layout.network.learning_rate for wave in waves.values())
-        raise ValueError(f"Training diverged at a learning rate of {rate:g}. Use a smaller learning_rate.")
-    return found
-
-
-def votes_of(problem: Problem, trained: list[Trained], left_out: NDArray[np.bool_]) -> Votes:
-    return Votes(left_out[:, problem.judges.rows], np.stack([t.impartial_outputs for t in trained]))
-
-
-def combine(
-    problem: Problem, plan: Plan, trained: list[Trained], left_out: NDArray[np.bool_]
-) -> tuple[Ensemble, Votes, Votes, Blend]:
-    votes = votes_of(problem, trained, left_out)
-    if plan.settings.combine == "best":  # eq. 7, over candidates; for each judge, as if without it
-        shares = np.eye(len(trained))[:, np.argmin([t.errors for t in trained], axis=0)]
-        picks = np.argmin([t.impartial_errors for t in trained], axis=0)
-        votes = combined = Votes(votes.left_out, votes.outputs[picks, np.arange(len(picks))][None])
-        blend = Blend.plain(1, problem.centre)
+def combine(data: Dataset, plan: Plan, target: Target, harvest: Harvest) -> Combination:
+    predictions, networks, n_bags = harvest.predictions(data), harvest.networks, len(harvest.left_out)
+    blend = Blend(np.ones(1), data.scored.baseline)
+    if plan.settings.combine == "best":  # eq. 7, over candidates; for each row, as if without it
+        shares = np.eye(len(networks))[:, np.argmin([kept.errors for kept in networks.values()], axis=0)]
+        best = np.argmin([kept.cross_fitted_errors for kept in networks.values()], axis=0)
+        outputs = predictions.outputs[best, np.arange(len(best))]
+        predictions = by_bag = OobPredictions(predictions.left_out, outputs[None])
     else:
-        heard = votes.counts > 0
-        blend = fit_blend(problem.judges.only(heard), votes.of(heard), problem.centre)
-        shares = np.repeat(blend.shares[:, None], len(left_out), axis=1)
-        combined = Votes(votes.left_out, mixed(blend.shares, votes.outputs).astype(np.float32)[None])
-    teams = []
-    for kept, own in zip(trained, shares, strict=True):  # own: (n_bags,)
+        seen = predictions.counts > 0
+        blend = fit_blend(data.scored.take(seen), predictions.take(seen), blend.centre)
+        shares = np.repeat(blend.shares[:, None], n_bags, axis=1)
+        outputs = mixed(blend.shares, predictions.outputs).astype(np.float32)
+        by_bag = OobPredictions(predictions.left_out, outputs[None])
+    members = []
+    for (index, kept), own in zip(networks.items(), shares, strict=True):  # own: (n_bags,)
         if (bags := np.flatnonzero(own)).size:
-            network, epochs = (
-                plan.layouts[kept.candidate].network,
-                kept.checks / plan.schedules[kept.candidate].checks_per_epoch,
+            candidate = plan.candidates[index]
+            epochs = kept.checks[bags] / candidate.checks_per_epoch
+            members.append(
+                Members(index, candidate.layout.network, bags, epochs, own[bags], kept.weights[bags])
             )
-            teams.append(Team(kept.candidate, network, bags, epochs[bags], own[bags], kept.weights[bags]))
-    return Ensemble(problem.shape, len(left_out), tuple(teams), blend.for_whole), votes, combined, blend
-
-
-def _size_curve(problem: Problem, target: Target, combined: Votes) -> SizeCurve:
-    judges = problem.judges
-    tracker = SizeTracker(target.restore(judges.targets), judges.weights, judges.n_classes)
-    for rows, entries in combined.bags:
-        tracker.add(rows, target.restore(combined.outputs[0, entries]))
-    return tracker.curve()
+    factor = blend.factor if plan.recipe.shrinks else 1.0
+    ensemble = Ensemble(data.shape, n_bags, tuple(members), blend.centre, factor)
+    return Combination(data, target, harvest, ensemble, predictions, by_bag, blend.oob_factor)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from .._encoding.encoding import Encoding
 from .._networks.layout import Layout
-from .problem import Problem
-from .recipe import RACE_FOLDS, Plan
+from .dataset import Dataset
+from .plan import Plan
 
 MAX_CLASSES = 4_096
 MAX_WEIGHTS = 10**8  # in one network
@@ -33,8 +33,8 @@ def check_table(n_rows: int, encoding: Encoding, n_outputs: int) -> None:
     )
 
 
-def check_plan(problem: Problem, plan: Plan) -> None:
-    largest, n_bags = max(plan.layouts, key=lambda layout: layout.n_weights), _first_wave(plan)
+def check_plan(data: Dataset, plan: Plan) -> None:
+    largest, n_bags = max(_layouts(plan), key=lambda layout: layout.n_weights), _first_wave(plan)
     if largest.n_weights > MAX_WEIGHTS:
         raise ValueError(
             f"The network {largest.network} has {largest.n_weights:,} weights on this table and the limit is "
@@ -43,29 +43,29 @@ def check_plan(problem: Problem, plan: Plan) -> None:
     if n_bags > MAX_BAGS:
         raise ValueError(f"n_estimators is {n_bags:,} and the limit is {MAX_BAGS:,}. Use fewer, or 'auto'.")
     _check_memory(
-        memory_needed(problem, plan),
-        f"{n_bags:,} bags of networks with up to {largest.n_weights:,} weights, on {problem.n_rows:,} rows,",
+        memory_needed(data, plan),
+        f"{n_bags:,} bags of networks with up to {largest.n_weights:,} weights, on {data.n_rows:,} rows,",
         "Use a smaller n_estimators, smaller networks, or fewer rows or columns",
     )
 
 
-def memory_needed(problem: Problem, plan: Plan) -> int:
+def memory_needed(data: Dataset, plan: Plan) -> int:
     """About the most bytes held up to the end of the first wave, beside the caller's own table."""
-    shape, n_bags = problem.shape, _first_wave(plan)
+    shape, n_bags = data.shape, _first_wave(plan)
     share = exp(-1) if plan.settings.sampling == "bootstrap" else 1 / plan.n_folds
-    n_judged = share * len(problem.judges.rows)  # by each bag
+    n_scored = share * len(data.scored)  # by each bag
 
     def network_bytes(layout: Layout) -> float:
-        # Adam's four arrays, the best weights and a check's; the order of the rows; the votes.
-        return 26 * layout.n_weights + 4 * problem.n_rows + n_judged * (24 + 16 * shape.n_outputs)
+        # Adam's four arrays, the best weights and a check's; the order of the rows; the predictions.
+        return 26 * layout.n_weights + 4 * data.n_rows + n_scored * (24 + 16 * shape.n_outputs)
 
-    each = sorted(map(network_bytes, plan.layouts), reverse=True)
+    each = sorted(map(network_bytes, _layouts(plan)), reverse=True)
     training = n_bags * sum(each[: plan.n_winners])
     if plan.n_winners:
-        training = max(training, RACE_FOLDS * sum(each))
-    bags = n_bags * (4 * problem.n_rows + n_judged * (64 + 32 * shape.n_outputs))
-    table = _table_bytes(problem.n_rows, shape.n_numbers, len(shape.n_levels), shape.n_outputs)
-    return int(table + bags + training + 8 * sum(layout.n_weights for layout in plan.layouts))
+        training = max(training, plan.recipe.race_folds * sum(each))
+    bags = n_bags * (4 * data.n_rows + n_scored * (64 + 32 * shape.n_outputs))
+    table = _table_bytes(data.n_rows, shape.n_numbers, len(shape.n_levels), shape.n_outputs)
+    return int(table + bags + training + 8 * sum(layout.n_weights for layout in _layouts(plan)))
 
 
 def machine_memory() -> float:
@@ -77,6 +77,10 @@ def machine_memory() -> float:
         with suppress(ValueError, OSError):  # "max" is no limit
             found.append(int(Path(path).read_text()))
     return min(size for size in found if size > 0)
+
+
+def _layouts(plan: Plan) -> list[Layout]:
+    return [candidate.layout for candidate in plan.candidates]
 
 
 def _first_wave(plan: Plan) -> int:

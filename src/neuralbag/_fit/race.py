@@ -1,55 +1,63 @@
-"""The built-in candidates race on a few bags, and only those that earn a share get whole waves."""
+"""The built-in candidates *race* on a few bags, and only those that earn a share get whole waves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._oob.bags import draw_bags
+from .._oob.bags import usable_folds
 from .._oob.blend import blend_shares
-from .._oob.judges import Judges, thin_out
-from .growth import harvest, start_waves, votes_of
-from .problem import Problem
-from .recipe import Plan, race_plan
-from .waves import train_waves
-from .workshop import Workshop
+from .._oob.rows import ScoredRows
+from .context import FitContext
+from .dataset import Dataset
+from .plan import Candidate, Plan, auto_epochs, make_candidates
+from .waves import train_wave
 
-_LEAST_ROWS = 2**15  # a larger table races on a sample
-_LEAST_SHARE = 0.12
+_STREAM = 2**31  # apart from those of the waves, which count bags
 
 
 @dataclass(frozen=True, eq=False)
 class Race:
-    plan: Plan
+    candidates: tuple[Candidate, ...]  # as they raced
     winners: list[int]
     curves: dict[int, NDArray[np.float64]]  # by candidate: the error at each check
 
 
-def run_race(problem: Problem, plan: Plan, workshop: Workshop) -> Race:
-    if (n_winners := plan.n_winners) is None:
-        return Race(plan, list(range(len(plan.layouts))), {})
-    rng, n_rows = np.random.default_rng([workshop.seed, 3]), max(_LEAST_ROWS, problem.n_rows // 16)
-    if problem.n_rows > n_rows:
-        sample = thin_out(problem.judges, n_rows, rng)
-        problem = problem.only(sample) if sample.n_units > 1 else problem
-    plan = race_plan(problem, plan)
-    bags = draw_bags(plan.settings.sampling, plan.wave_size, problem.units, problem.strata, plan.n_folds, rng)
-    waves = start_waves(problem, plan, range(len(plan.layouts)), bags, (workshop.seed, 2**31))
-    train_waves("race", problem, list(waves.values()), workshop)
+def run_race(data: Dataset, plan: Plan, context: FitContext) -> Race:
+    everyone, recipe, settings = range(len(plan.candidates)), plan.recipe, plan.settings
+    if plan.n_winners is None:
+        return Race(plan.candidates, list(everyone), {})
+    rng, n_rows = np.random.default_rng([context.seed, 3]), max(recipe.race_rows, data.n_rows // 16)
+    rows = data.scored.subsample(n_rows, rng) if data.n_rows > n_rows else None
+    sample = data if rows is None or rows.n_groups < 2 else data.take(rows)
 
-    trained = harvest(waves)
-    votes = votes_of(problem, trained, bags.out_of_bag)
-    heard = votes.counts > 0
-    places = _best_team(problem.judges.only(heard), votes.means[:, heard], n_winners)
-    curves = {candidate: wave.selector.curve for candidate, wave in waves.items()}
-    return Race(plan, sorted(trained[place].candidate for place in places), curves)
+    epochs = ceil(recipe.race_epochs * auto_epochs(sample.n_rows, recipe))
+    if settings.max_epochs != "auto":
+        epochs = min(epochs, settings.max_epochs)
+    # Runs and gaps are counted in the table's own rows, so in time order the bags are drawn before sampling.
+    drawn = data if plan.in_time_order else sample
+    n_folds = usable_folds(settings.sampling, drawn.groups, recipe.race_folds)
+    candidates = make_candidates(sample, replace(settings, max_epochs=epochs), recipe, n_folds)
+    short = replace(plan, candidates=candidates, n_folds=n_folds)
+    bags = short.draw_bags(drawn, min(ceil(recipe.race_scored_rows * n_folds / sample.n_rows), n_folds), rng)
+    if rows is not None and drawn is not sample:
+        bags = bags.take(rows.positions)
+
+    harvest = train_wave("race", sample, short, everyone, bags, _STREAM, context)
+    predictions = harvest.predictions(sample)
+    seen = predictions.counts > 0
+    places = _winners(
+        sample.scored.take(seen), predictions.means[:, seen], plan.n_winners, recipe.least_share
+    )
+    return Race(candidates, sorted(list(harvest.networks)[place] for place in places), harvest.curves)
 
 
-def _best_team(judges: Judges, means: NDArray[np.float64], size: int) -> list[int]:
+def _winners(rows: ScoredRows, means: NDArray[np.float64], most: int, least_share: float) -> list[int]:
     """Drop the candidate with the least share until few enough are left, each worth its wave."""
-    team = list(range(len(means)))
+    left = list(range(len(means)))
     while True:
-        shares = blend_shares(judges, means[team])
-        if np.count_nonzero(shares) <= size and shares[shares > 0].min() >= _LEAST_SHARE:
-            return [place for place, share in zip(team, shares, strict=True) if share]
-        team = [team[i] for i in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares) - 1]]
+        shares = blend_shares(rows, means[left])
+        if np.count_nonzero(shares) <= most and shares[shares > 0].min() >= least_share:
+            return [place for place, share in zip(left, shares, strict=True) if share]
+        left = [left[i] for i in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares) - 1]]

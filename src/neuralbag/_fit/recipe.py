@@ -1,33 +1,16 @@
-"""What "auto" and `networks=None` mean for a given table. docs/defaults.md gives the evidence."""
+"""Every constant of the default fit. docs/defaults.md gives the evidence."""
 
 from dataclasses import dataclass, replace
-from math import ceil, inf
+from math import inf
 from typing import NamedTuple
 
-import numpy as np
-
-from .._networks.layout import Layout, lay_out, padded
-from .._networks.spec import Periodic, TunedNetwork, with_knobs
-from .._oob.bags import Blocks, usable_folds
-from .._oob.size import NoiseRule, WindowRule
-from .problem import Problem
-from .settings import Settings
-from .waves import Schedule
-
-_CHECK_COST = 4 * 10**9  # multiplications in one network's forward passes between checks
-_MOST_EMBEDDED = 1000  # numbers; an embedding makes five inputs of each
-_CALM_ROWS = 20_000
-_WIDE_ROWS = 50_000
-_FEWEST_FOLDS = 4  # a network trains on at least three quarters of the rows
-RACE_FOLDS = 4
-_RACE_JUDGES = 1000
-_RACE_EPOCHS = 0.4  # as a share of a wave's
+from .._networks.spec import Periodic, TunedNetwork
 
 _SMALL = TunedNetwork(
     hidden=(32, 32), activation="relu", scale_rate=3, muon_rate=0.5, average=0.998, average_ramp=6
 )
 _WIDE = replace(_SMALL, hidden=(64, 64), muon_rate=0)
-CANDIDATES = (
+_CANDIDATES = (
     replace(_SMALL, embedding=Periodic(sigma=0.4)),
     replace(
         _SMALL,
@@ -44,7 +27,7 @@ CANDIDATES = (
 )
 
 
-class _Scale(NamedTuple):
+class Scale(NamedTuple):
     """More folds give each network more rows, but a wave more networks: small tables can afford them."""
 
     below_rows: float
@@ -53,89 +36,64 @@ class _Scale(NamedTuple):
     n_winners: int
 
 
-_SCALES = (_Scale(2_000, 10, 2, 3), _Scale(5_000, 8, 2, 3), _Scale(100_000, 5, 2, 2), _Scale(inf, 4, 1, 2))
-
-
 @dataclass(frozen=True)
-class Plan:
-    """Settings with nothing left open."""
-
-    settings: Settings
-    layouts: tuple[Layout, ...]
-    schedules: tuple[Schedule, ...]
-    n_folds: int
-    wave_size: int
-    rule: NoiseRule | WindowRule | None
-    max_bags: int
-    n_winners: int | None  # the most that a race lets through; None if there is no race
-    most_work: float = inf  # no wave starts that would take the fit well past it
-
-
-def make_plan(problem: Problem, settings: Settings, n_folds: int | None = None) -> Plan:
-    n_rows, size = problem.n_rows, settings.n_estimators
-    scale = next(scale for scale in _SCALES if n_rows < scale.below_rows)
-    networks = _candidates(problem) if settings.networks is None else map(with_knobs, settings.networks)
-    layouts = tuple(lay_out(network, problem.shape) for network in networks)
-    most_bags = size if isinstance(size, int) else settings.max_estimators
-    n_folds = n_folds or scale.n_folds
-    if isinstance(size, int) or most_bags < 2 * n_folds:  # whole partitions leave every row out
-        n_folds = max(most_bags // ceil(most_bags / n_folds), min(_FEWEST_FOLDS, n_folds))
-    if isinstance(settings.sampling, Blocks):  # a partition's last bag is the one that looks forward
-        n_folds = min(n_folds, most_bags)
-    n_folds = usable_folds(settings.sampling, problem.units, n_folds)
-    schedules = tuple(_schedule(layout, n_rows, n_folds, settings) for layout in layouts)
-    n_winners = scale.n_winners if settings.networks is None and settings.combine == "blend" else None
-    if size == "auto" and scale.n_partitions == 1 and settings.sampling != "bootstrap":
-        size = min(n_folds, settings.max_estimators)  # with one vote for each row, no rule can tell
-    if isinstance(size, int):
-        return Plan(settings, layouts, schedules, n_folds, size, None, size, n_winners)
-    wave_size = max(2 * n_folds, 16 * (settings.sampling == "bootstrap"))
-    rule = NoiseRule(0.02, pilot=wave_size) if size == "auto" else size
-    return Plan(settings, layouts, schedules, n_folds, wave_size, rule, settings.max_estimators, n_winners)
-
-
-def race_plan(problem: Problem, plan: Plan) -> Plan:
-    """For the race, whose `problem` may be a sample of the table."""
-    epochs = ceil(_RACE_EPOCHS * _auto_epochs(problem.n_rows))
-    if plan.settings.max_epochs != "auto":
-        epochs = min(epochs, plan.settings.max_epochs)
-    settings, n_folds = (
-        replace(plan.settings, max_epochs=epochs),
-        usable_folds(plan.settings.sampling, problem.units, RACE_FOLDS),
+class Recipe:
+    candidates: tuple[TunedNetwork, ...] = _CANDIDATES
+    scales: tuple[Scale, ...] = (
+        Scale(2_000, 10, 2, 3),
+        Scale(5_000, 8, 2, 3),
+        Scale(100_000, 5, 2, 2),
+        Scale(inf, 4, 1, 2),
     )
-    layouts = tuple(lay_out(network, problem.shape) for network in _candidates(problem))
-    schedules = tuple(_schedule(layout, problem.n_rows, n_folds, settings) for layout in layouts)
-    n_bags = min(ceil(_RACE_JUDGES * n_folds / problem.n_rows), n_folds)
-    return Plan(settings, layouts, schedules, n_folds, n_bags, None, n_bags, plan.n_winners)
+    fewest_folds: int = 4  # a network trains on at least three quarters of the rows
+    tolerance: float = 0.02  # of the noise rule
+    shrinks: bool = True
 
+    # How the candidates and their training follow the table
+    most_embedded: int = 1000  # numbers; an embedding makes five inputs of each
+    calm_rows: int = 20_000  # beyond it, the rate and the decay fall
+    wide_rows: int = 50_000
+    wide_hidden: tuple[int, ...] = (64, 64)
+    batches: tuple[tuple[float, int], ...] = (
+        (50_000, 128),
+        (200_000, 256),
+        (inf, 1024),
+    )  # below so many rows
+    fewest_epochs: int = 16
+    most_epochs: int = 256  # up to `small_rows`; then it falls as 1 / √rows
+    small_rows: int = 1500
+    check_work: int = 4 * 10**9  # of one network between two checks
 
-def _candidates(problem: Problem) -> list[TunedNetwork]:
-    networks = list(CANDIDATES)
-    if problem.shape.n_numbers > _MOST_EMBEDDED:
-        networks = [replace(networks[index], embedding=None) for index in (0, 2, 4)]
-    if problem.n_rows >= _WIDE_ROWS:
-        networks = [replace(network, hidden=_WIDE.hidden) for network in networks]
-    # Decay and the steps' noise act at each step, and a large table has many steps in an epoch.
-    calm = min(_CALM_ROWS / problem.n_rows, 1) ** 0.25
-    return [
-        replace(n, learning_rate=calm * n.learning_rate, weight_decay=calm * n.weight_decay) for n in networks
-    ]
+    # The rows that are scored
+    most_scored_rows: int = 2**16
+    most_scored_outputs: int = 2**21
+    n_periods: int = 64  # of rows in time order; each counts as one piece of evidence
 
+    # The race
+    race_rows: int = 2**15  # a larger table races on a sample
+    race_folds: int = 4
+    race_scored_rows: int = 1000
+    race_epochs: float = 0.4  # as a share of a wave's
+    least_share: float = 0.12  # of the blend, for a candidate to be worth a wave
 
-def _auto_epochs(n_rows: int) -> int:
-    return min(max(ceil(256 * (1500 / n_rows) ** 0.5), 16), 256)
+    # The budget. Work is counted in multiplications of a trained row's forward pass.
+    least_work: float = 1.2e11
+    work_per_column: float = 3e9
+    work_per_number: float = 5e4  # in each row
+    work_per_category: float = 5e6
+    cheapest_folds: int = 5
+    cheapest_epochs: int = 4
+    overdraft: float = 1.1
 
+    # Shares of a time limit; the rest is for the estimate and the noise model
+    race_time: float = 0.25
+    growth_time: float = 0.93
 
-def _schedule(layout: Layout, n_rows: int, n_folds: int, settings: Settings) -> Schedule:
-    share = 1 - np.exp(-1) if settings.sampling == "bootstrap" else 1 - 1 / n_folds
-    n_trained, batch = max(round(share * n_rows), 1), layout.network.batch_size
-    if batch == "full":
-        batch = n_trained = n_rows
-    elif batch == "auto":  # eight steps an epoch on small tables
-        batch = min(padded(n_trained // 8 + 1), 128 if n_rows < 50_000 else 256 if n_rows < 200_000 else 1024)
-    batch = min(batch, n_rows)
-    steps = max(round(n_trained / batch), 1)
-    per_epoch = min(ceil(n_trained * layout.cost / _CHECK_COST), steps)
-    epochs = _auto_epochs(n_rows) if settings.max_epochs == "auto" else settings.max_epochs
-    patience = settings.patience * per_epoch if isinstance(settings.patience, int) else settings.patience
-    return Schedule(batch, round(steps / per_epoch), per_epoch, epochs * per_epoch, patience)
+    # The noise model behind intervals
+    noise_network: TunedNetwork = TunedNetwork(  # noqa: RUF009 (it is frozen)
+        hidden=(16, 16), activation="relu", learning_rate=0.03, weight_decay=0.1, average_ramp=4
+    )
+    noise_folds: int = 4
+    noise_rows: int = 2**14
+    noise_epochs: int = 48
+    noise_patience: int = 8

@@ -1,4 +1,4 @@
-"""A fit from end to end: table, matrix, bags, training, selection, size, ensemble, calibration."""
+"""A fit from end to end: encode, plan, race, grow, evaluate, calibrate."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,132 +6,177 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._model.model import Model, Record
+from .._encoding.encoding import Encoding, learn_encoding
+from .._encoding.inputs import Inputs
+from .._losses import loss_for
+from .._model.info import EpochCurve, FitInfo, table_fingerprint
+from .._model.model import Model
+from .._model.target import Target, learn_target
+from .._networks.layout import Shape
 from .._oob.bags import Blocks
 from .._oob.calibration import Quantiles, class_quantiles
+from .._oob.copies import find_copies, find_near_copies
 from .._utils.fingerprint import fingerprint
 from .._utils.jit import clock
-from .assessment import Assessment, assess, cautions, epoch_curves, looking_forward, remarks
 from .budget import afford
 from .checkpoint import Checkpoint, code_fingerprint
-from .growth import Grown, grow
-from .limits import check_plan
-from .prepared import Prepared, prepare
-from .problem import Problem, Question, Rows, pose
+from .context import FitContext, open_context
+from .dataset import Dataset, Labels, make_dataset
+from .evaluation import Evaluation, evaluate, looking_forward
+from .growth import Combination, grow
+from .intervals import fit_intervals
+from .limits import check_plan, check_table
+from .notes import notes_for, warnings_for
+from .plan import Plan, make_plan
 from .race import Race, run_race
-from .recipe import Plan, make_plan
+from .recipe import Recipe
 from .settings import Resources, Settings
-from .uncertainty import Intervals, fit_intervals
-from .workshop import Workshop, open_workshop
-
-_RACE_SHARE = 0.25  # of a time limit
-_GROWTH_SHARE = 0.93  # of a time limit; the rest is for the estimate and the noise model
+from .slips import find_slips
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class FitResult:
     model: Model
-    out_of_bag: NDArray[np.float64]  # the model's answers for its own rows; NaN where no bag left one out
+    out_of_bag: NDArray[np.float64]  # the model's predictions for its own rows; NaN if no bag left one out
     warnings: list[str]
 
 
-def fit(X: Any, rows: Rows, settings: Settings, resources: Resources, seed: int, seed_was_given: bool) -> Fit:
-    started = clock()
-    table = prepare(X, rows, settings)
-    checkpoint = _open_checkpoint(table, settings, resources, seed, seed_was_given)
-    seed, target = checkpoint.seed if checkpoint else seed, table.target
-    problem = pose(
-        table.encoding, table.inputs, table.targets, table.used, table.units, settings.sampling, seed
+def fit(
+    X: Any, labels: Labels, settings: Settings, resources: Resources, recipe: Recipe, seed: int, seeded: bool
+) -> FitResult:
+    """`seeded` says that the user chose the seed; if not, a checkpoint's own takes its place."""
+    started, in_time_order = clock(), isinstance(settings.sampling, Blocks)
+    used, slips = _rows_to_use(labels)
+    rows = slice(None) if used.all() else np.flatnonzero(used)
+    encoding = learn_encoding(X, settings.categorical_features, None if used.all() else rows)
+    target = _learn_target(labels.take(rows))
+    check_table(len(used), encoding, target.loss.n_outputs)
+    inputs = encoding.encode(X)
+    digest = table_fingerprint(inputs, labels.values)
+    checkpoint = _open_checkpoint(digest, labels, settings, resources, seed, seeded)
+    seed = checkpoint.seed if checkpoint else seed
+    data = _dataset(encoding, target, inputs.take(rows), labels.take(rows), in_time_order, recipe, seed)
+    plan = make_plan(data, settings, recipe)
+    check_plan(data, plan)
+
+    with open_context(resources, seed, started, checkpoint) as context:
+        race = run_race(data, plan, context.with_share_of_time(recipe.race_time))
+        plan = afford(data, plan, race)
+        growing = context.with_share_of_time(recipe.growth_time)
+        result, stopped_by = grow("bags", looking_forward(data, plan), plan, target, race.winners, growing)
+        evaluation = evaluate(data, plan, target, result)
+        outputs = _out_of_bag_outputs(inputs, used, result, evaluation, context)
+        intervals, class_scores = None, tuple[Quantiles, ...]()
+        if target.classes is None:
+            intervals = fit_intervals(data, plan, result, evaluation, context)
+        else:
+            fitted, chosen = evaluation.cross_fitted, evaluation.calibrating
+            class_scores = class_quantiles(fitted.rows.take(chosen), fitted.outputs[chosen])
+
+    warnings = warnings_for(plan, result, stopped_by, slips)
+    left_out = np.zeros((result.ensemble.n_bags, len(used)), np.bool_)
+    left_out[:, rows] = result.harvest.left_out
+    info = FitInfo(
+        estimate=evaluation.estimate,
+        question="later rows" if in_time_order else "new rows" if labels.groups is None else "new groups",
+        last_value_loss=evaluation.over_time.last_value_loss if evaluation.over_time else None,
+        epoch_curves=_epoch_curves(plan, target, race, result),
+        size_curve=result.size_curve,
+        stopped_by=stopped_by,
+        notes=(*notes_for(data, plan, result, stopped_by, evaluation, labels.groups is not None), *warnings),
+        n_rows=len(used),
+        left_out_bits=np.packbits(left_out, axis=1),
+        fingerprint=digest,
+        metrics=evaluation.metrics,
     )
-    plan = make_plan(problem, settings)
-    check_plan(problem, plan)
+    encoding = _in_time_order(encoding, data.inputs) if in_time_order else encoding
+    model = Model(encoding, target, result.ensemble, intervals, class_scores, info)
+    return FitResult(model, model.from_outputs(outputs), warnings)
 
-    with open_workshop(resources, seed, started, checkpoint) as workshop:
-        race = run_race(problem, plan, workshop.with_share_of_time(_RACE_SHARE))
-        plan = afford(problem, plan, race)
-        forward = looking_forward(problem, plan)
-        grown = grow("bags", forward, plan, target, workshop.with_share_of_time(_GROWTH_SHARE), race.winners)
-        assessed = assess(problem, plan, target, grown)
-        outputs = _out_of_bag_outputs(table, problem, grown, assessed, workshop)
-        intervals, class_scores = _calibrate(problem, plan, assessed, workshop)
 
-    warnings = cautions(problem, plan, grown)
-    record = _record(table, problem, plan, race, grown, assessed, warnings)
-    floor = 0.0 if target.never_negative and settings.combine == "blend" else None
-    model = Model(table.encoding, target, grown.ensemble, floor, intervals, class_scores, record)
-    return Fit(model, model.answers(outputs), warnings)
+def _rows_to_use(labels: Labels) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
+    """A mask of the rows to learn from, and the positions of those that are left out as slips."""
+    used = labels.sample_weights > 0
+    if used.sum() == 1 < len(used):
+        raise ValueError("Only one row has a positive sample_weight, so no bag can leave it out. Give two.")
+    slips = np.flatnonzero(used)[find_slips(labels.values[used]) if labels.classes is None else []]
+    used[slips] = False
+    return used, slips
+
+
+def _learn_target(labels: Labels) -> Target:
+    loss = loss_for(0 if labels.classes is None else len(labels.classes))
+    target = learn_target(loss, labels.values, labels.sample_weights / labels.sample_weights.max())
+    return replace(target, name=labels.name, classes=labels.classes)
+
+
+def _dataset(
+    encoding: Encoding,
+    target: Target,
+    inputs: Inputs,
+    labels: Labels,
+    in_time_order: bool,
+    recipe: Recipe,
+    seed: int,
+) -> Dataset:
+    """Without groups from the user, each row is drawn together with its copies."""
+    targets, strata = target.scaled(labels.values), target.loss.strata(labels.values)
+    if labels.groups is None:
+        copies = find_copies(inputs, labels.values, strata)
+        if copies is None and not in_time_order:  # there, rows are near their neighbours by nature
+            copies = find_near_copies(*inputs, targets)
+        labels = replace(labels, groups=copies)
+    shape = Shape(encoding.n_numbers, encoding.n_levels, target.loss)
+    return make_dataset(shape, inputs, targets, labels, in_time_order, recipe, seed)
+
+
+def _in_time_order(encoding: Encoding, inputs: Inputs) -> Encoding:
+    """A counter that rises with the rows is their clock, and no identifier."""
+    columns = list(encoding.columns)
+    for j, column in enumerate(columns):
+        if column.looks_like_identifier and column.number_positions:
+            falls = np.diff(inputs.numbers[:, column.number_positions[0]]) < 0
+            columns[j] = replace(column, looks_like_identifier=bool(falls.any()))
+    return Encoding(tuple(columns), encoding.named)
 
 
 def _open_checkpoint(
-    table: Prepared, settings: Settings, resources: Resources, seed: int, seed_was_given: bool
+    digest: str, labels: Labels, settings: Settings, resources: Resources, seed: int, seeded: bool
 ) -> Checkpoint | None:
     if resources.checkpoint is None:
         return None
-    asked = replace(settings, categorical_features=None), seed if seed_was_given else None, resources.device
+    asked = replace(settings, categorical_features=None), seed if seeded else None, resources.device
     identity = {
-        "data": table.fingerprint + fingerprint(table.rows.sample_weights, table.rows.groups),
-        "settings": repr(asked) + fingerprint(table.rows.class_weights),
+        "data": digest + fingerprint(labels.sample_weights, labels.groups),
+        "settings": repr(asked) + fingerprint(labels.class_weights),
         "code": code_fingerprint(),
     }
     return Checkpoint(resources.checkpoint, identity, seed)
 
 
 def _out_of_bag_outputs(
-    table: Prepared, problem: Problem, grown: Grown, assessed: Assessment, workshop: Workshop
+    inputs: Inputs, used: NDArray[np.bool_], result: Combination, evaluation: Evaluation, context: FitContext
 ) -> NDArray[np.float64]:
-    """The judges' impartial predictions. A large table's other rows chose nothing, so any are impartial."""
-    others = grown.left_out.copy()
-    others[:, problem.judges.rows] = False
-    outputs = grown.ensemble.out_of_bag_outputs(problem.examples.inputs, others, workshop.threads)
-    outputs[assessed.judges.rows] = assessed.outputs
-    if not (weightless := table.rows.sample_weights == 0).any():
-        return outputs
-    whole = np.empty((len(weightless), problem.shape.n_outputs))
-    whole[table.kept] = outputs
-    whole[weightless] = grown.ensemble.outputs(table.matrix.take(weightless), workshop.threads.count)
-    return whole
-
-
-def _calibrate(
-    problem: Problem, plan: Plan, assessed: Assessment, workshop: Workshop
-) -> tuple[Intervals | None, tuple[Quantiles, ...]]:
-    """Intervals for numbers, or the scores behind sets for classes."""
-    judges, outputs, scored = assessed.judges, assessed.outputs, assessed.scored
-    if problem.shape.loss.n_classes:
-        return None, class_quantiles(judges.only(scored), outputs[scored])
-    spread_factor = 1.0 if plan.settings.sampling == "bootstrap" else (plan.n_folds - 1) ** 0.5
-    return fit_intervals(
-        problem, judges, outputs[:, 0], assessed.combined, scored, spread_factor, workshop
-    ), ()
-
-
-def _record(
-    table: Prepared,
-    problem: Problem,
-    plan: Plan,
-    race: Race,
-    grown: Grown,
-    assessed: Assessment,
-    warnings: list[str],
-) -> Record:
-    rows = table.rows
-    left_out = np.zeros((grown.ensemble.n_bags, len(rows.targets)), np.bool_)
-    left_out[:, table.kept] = grown.left_out
-    return Record(
-        assessed.estimate,
-        _question(rows, plan.settings),
-        assessed.last_value_loss,
-        epoch_curves(plan, table.target, race, grown),
-        grown.size_curve,
-        grown.stopped_by,
-        (*remarks(problem, plan, grown, assessed, rows.groups is not None), *warnings),
-        len(rows.targets),
-        np.packbits(left_out, axis=1),
-        table.fingerprint,
+    """Cross-fitted for the scored rows. The other rows chose nothing, so theirs need not be."""
+    data, fitted, unscored = result.data, evaluation.cross_fitted, result.harvest.left_out.copy()
+    unscored[:, data.scored.positions] = False
+    of_used = result.ensemble.out_of_bag_outputs(data.inputs, unscored, context.threads)
+    of_used[fitted.rows.positions] = fitted.outputs
+    if used.all():
+        return of_used
+    outputs = np.empty((len(used), data.shape.n_outputs))
+    outputs[used], outputs[~used] = (
+        of_used,
+        result.ensemble.outputs(inputs.take(~used), context.threads.count),
     )
+    return outputs
 
 
-def _question(rows: Rows, settings: Settings) -> Question:
-    if isinstance(settings.sampling, Blocks):
-        return "later rows"
-    return "new rows" if rows.groups is None else "new groups"
+def _epoch_curves(plan: Plan, target: Target, race: Race, result: Combination) -> tuple[EpochCurve, ...]:
+    curves = []
+    for index, candidate in enumerate(plan.candidates):
+        raced = index not in result.harvest.curves
+        losses = target.loss.metric((race.curves if raced else result.harvest.curves)[index], target.scale)
+        checks_per_epoch = (race.candidates[index] if raced else candidate).checks_per_epoch
+        curves.append(EpochCurve(candidate.layout.network, checks_per_epoch, losses, raced))
+    return tuple(curves)

@@ -1,4 +1,4 @@
-"""What becomes of the out-of-bag answers when one original column takes its cells from other rows."""
+"""What becomes of the out-of-bag predictions when one original column takes its cells from other rows."""
 
 from collections.abc import Callable, Sequence
 from numbers import Integral
@@ -10,7 +10,6 @@ from sklearn.utils import Bunch, check_random_state
 
 from .._encoding.inputs import Inputs
 from .._model.model import Model
-from .._oob.judges import LEAST_PROBABILITY
 from .._utils.threads import Threads, slices
 from .sample import Sample, training_sample
 
@@ -36,7 +35,7 @@ def oob_importance(
     table, used = training_sample(model, X, y, sample_weight), used_columns(model)
     n_rows = np.clip(table.affordable(_WORK / (n_repeats * len(used) + 1)), _LEAST_ROWS, _MOST_ROWS)
     seed = int(check_random_state(random_state).randint(2**31))
-    sample = table.thinned(int(n_rows), seed)
+    sample = table.subsample(int(n_rows), seed)
     importances = np.zeros((len(model.encoding.columns), n_repeats))
     importances[used] = loss_rises(table, sample, used, n_repeats, seed, n_jobs)
     return Bunch(
@@ -54,19 +53,21 @@ def used_columns(model: Model) -> list[int]:
 def loss_rises(
     table: Sample, sample: Sample, columns: Sequence[int], n_repeats: int, seed: int, n_jobs: int | None
 ) -> NDArray[np.float64]:
-    """(n_columns, n_repeats): the rise in the RMSE or log loss of `sample`, all or part of `table`."""
+    """(n_columns, n_repeats): the rise in the loss of `sample`, all or part of `table`."""
     rng = np.random.default_rng([seed, 1])
     shuffles = [rng.choice(len(table), len(sample), replace=False) for _ in range(n_repeats)]
     swaps = [(column, donors) for column in columns for donors in shuffles]
-    losses = with_swaps(table, sample, swaps, lambda answers: _loss(sample, answers), n_jobs)
-    return np.reshape(losses, (len(columns), n_repeats)) - _loss(sample, sample.answers(n_jobs))
+    losses = with_swaps(table, sample, swaps, sample.loss, n_jobs)
+    return np.reshape(losses, (len(columns), n_repeats)) - sample.loss(sample.predictions(n_jobs))
 
 
 def sensitivities(table: Sample, sample: Sample, columns: Sequence[int], n_jobs: int | None) -> list[float]:
-    """How far a shuffle of each column moves the answers. Free of the targets' noise, it needs few rows."""
-    donors, plain = np.random.default_rng(1).integers(len(table), size=len(sample)), sample.answers()
+    """How far a shuffle of each column moves the predictions. Without the targets' noise, few rows do."""
+    donors, plain = np.random.default_rng(1).integers(len(table), size=len(sample)), sample.predictions()
     swaps = [(column, donors) for column in columns]
-    return with_swaps(table, sample, swaps, lambda answers: float(np.abs(answers - plain).mean()), n_jobs)
+    return with_swaps(
+        table, sample, swaps, lambda predictions: float(np.abs(predictions - plain).mean()), n_jobs
+    )
 
 
 def with_swaps(
@@ -76,12 +77,12 @@ def with_swaps(
     measure: Callable[[NDArray[np.float64]], Any],
     n_jobs: int | None,
 ) -> list[Any]:
-    """`measure` of the answers for `sample` under each swap, whose donors are positions in `table`."""
+    """`measure` of the predictions for `sample` under each swap, whose donors are positions in `table`."""
     n_rows, abreast = len(sample), max(_PASS_ROWS // len(sample), 1)
 
     def task(part: slice) -> list[Any]:
         own, found = swaps[part], []
-        copies = sample.only(np.tile(np.arange(n_rows), min(abreast, len(own))))
+        copies = sample.take(np.tile(np.arange(n_rows), min(abreast, len(own))))
         places = [slice(start, start + n_rows) for start in range(0, len(copies), n_rows)]
         for first in range(0, len(own), abreast):
             placed = list(zip(places, own[first : first + abreast], strict=False))
@@ -89,9 +90,9 @@ def with_swaps(
                 _copy_cells(copies, place, column, table.inputs, donors)
             assert copies.left_out is not None
             copies.left_out[:, len(placed) * n_rows :] = False  # the last pass may not be full
-            answers = copies.answers()
+            predictions = copies.predictions()
             for place, (column, _) in placed:
-                found.append(measure(answers[place]))
+                found.append(measure(predictions[place]))
                 _copy_cells(copies, place, column, sample.inputs, slice(None))
         return found
 
@@ -107,16 +108,3 @@ def _copy_cells(into: Sample, place: slice, position: int, source: Inputs, rows:
         into.inputs.numbers[place, number] = source.numbers[rows, number]
     for code in column.code_positions:
         into.inputs.codes[place, code] = source.codes[rows, code]
-
-
-def row_losses(sample: Sample, answers: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The log loss, or the squared error of the standardised target."""
-    target = sample.model.target
-    if target.classes is None:
-        return ((answers - sample.targets) / (target.scale or 1)) ** 2
-    return -np.log(np.maximum(answers[np.arange(len(sample)), sample.targets], LEAST_PROBABILITY))
-
-
-def _loss(sample: Sample, answers: NDArray[np.float64]) -> float:
-    target, mean = sample.model.target, float(np.average(row_losses(sample, answers), weights=sample.weights))
-    return mean if target.n_classes else mean**0.5 * target.scale

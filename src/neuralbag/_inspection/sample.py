@@ -1,4 +1,4 @@
-"""Rows to judge a model on. Those of its own training table are only ever answered out of bag."""
+"""Rows to score a model on. Those of its own training table are only ever predicted out of bag."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
 from .._encoding.target import read_labels, read_numbers, read_weights
-from .._fit.prepared import table_fingerprint
+from .._model.info import table_fingerprint
 from .._model.model import Model
-from .._oob.judges import Judges, thin_out
+from .._oob.rows import ScoredRows
 from .._utils.threads import Threads
 
 _MOST_OUTPUTS = 2**22  # held at once
@@ -28,74 +28,87 @@ class Sample:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def only(self, chosen: Any, weights: NDArray[np.float64] | None = None) -> "Sample":
+    def take(self, chosen: Any, weights: NDArray[np.float64] | None = None) -> "Sample":
         return Sample(
             self.model,
             self.rows[chosen],
-            Inputs._make(array[chosen] for array in self.inputs),
+            self.inputs.take(chosen),
             self.targets[chosen],
             self.weights[chosen] if weights is None else weights,
             None if self.left_out is None else self.left_out[:, chosen],
         )
 
-    def thinned(self, most: int, seed: int = 0) -> "Sample":
+    def subsample(self, most: int, seed: int = 0) -> "Sample":
         """About `most` rows at random. Rare classes keep more than their share, and weights undo that."""
         most = min(most, _MOST_OUTPUTS // self.model.ensemble.shape.n_outputs)
         if len(self) <= most:
             return self
-        positions, n_classes = np.arange(len(self)), self.model.target.n_classes
-        judges = Judges(positions, self.targets, self.weights, self.weights, positions, n_classes)
-        kept = thin_out(judges, most, np.random.default_rng(seed))
-        return self.only(kept.rows, kept.weights)
+        positions, loss = np.arange(len(self)), self.model.target.loss
+        rows = ScoredRows(positions, self.targets, self.weights, self.weights, positions, loss)
+        kept = rows.subsample(most, np.random.default_rng(seed))
+        return self.take(kept.positions, kept.weights)
 
     def affordable(self, multiplications: float) -> int:
-        """How many such rows can be answered with that much work."""
+        """How many such rows can be predicted with that much work."""
         share = 1.0 if self.left_out is None else self.left_out[:, :: 1 + len(self) // 1000].mean()
         return int(multiplications / (self.model.ensemble.row_cost * share))
 
     def like_new_rows(self) -> "Sample":
-        """In time order, only the latest training rows were judged by bags that saw nothing later."""
-        if self.left_out is None or self.model.record.question != "later rows":
+        """In time order, only the latest training rows were left out by bags that saw nothing later."""
+        if self.left_out is None or self.model.info.question != "later rows":
             return self
-        return self.only(self.left_out[self.left_out[:, -1]].all(axis=0))
+        return self.take(self.left_out[self.left_out[:, -1]].all(axis=0))
 
-    def answers(self, n_jobs: int | None = 1) -> NDArray[np.float64]:
+    def outputs(self, n_jobs: int | None = 1) -> NDArray[np.float64]:
         if self.left_out is None:
-            return self.model.predict(self.inputs, n_jobs)
+            return self.model.ensemble.outputs(self.inputs, n_jobs)
         with Threads(n_jobs) as threads:
-            outputs = self.model.ensemble.out_of_bag_outputs(self.inputs, self.left_out, threads)
-        return self.model.answers(outputs)
+            return self.model.ensemble.out_of_bag_outputs(self.inputs, self.left_out, threads)
+
+    def predictions(self, n_jobs: int | None = 1) -> NDArray[np.float64]:
+        return self.model.from_outputs(self.outputs(n_jobs))
+
+    def row_losses(self, predictions: NDArray[np.float64]) -> NDArray[np.float64]:
+        """In the scaled target's units."""
+        target = self.model.target
+        outputs = target.scaled(predictions.reshape(len(self), -1))
+        return target.loss.row_losses(outputs, target.scaled(self.targets))
+
+    def loss(self, predictions: NDArray[np.float64]) -> float:
+        """In the units of `oob_loss_`."""
+        mean = np.average(self.row_losses(predictions), weights=self.weights)
+        return float(self.model.target.loss.metric(mean, self.model.target.scale))
 
 
 def read_sample(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Sample:
     """Any labelled rows. The training table is known by its fingerprint, and keeps its out-of-bag rows."""
     inputs = model.encode(X)
-    n_rows = len(inputs.numbers)
-    targets, weights = _read_targets(model, y, n_rows), read_weights(sample_weight, n_rows)
-    left_out, judged = None, weights > 0
-    if n_rows == model.record.n_rows and table_fingerprint(inputs, targets) == model.record.fingerprint:
-        left_out = model.record.left_out
-        judged &= left_out.any(axis=0)
-    if not judged.any():
+    n_rows = inputs.n_rows
+    targets, weights = read_targets(model, y, n_rows), read_weights(sample_weight, n_rows)
+    left_out, usable = None, weights > 0
+    if n_rows == model.info.n_rows and table_fingerprint(inputs, targets) == model.info.fingerprint:
+        left_out = model.info.left_out
+        usable &= left_out.any(axis=0)
+    if not usable.any():
         raise ValueError(
             "There are no out-of-bag rows: no bag left out a row that has a weight. Fit with more "
             "estimators, and pass the sample_weight of the fit."
         )
     sample = Sample(model, np.arange(n_rows), inputs, targets, weights / weights.max(), left_out)
-    return sample if judged.all() else sample.only(judged)
+    return sample if usable.all() else sample.take(usable)
 
 
 def training_sample(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Sample:
     sample = read_sample(model, X, y, sample_weight)
     if sample.left_out is None:
         raise ValueError(
-            f"X and y are not the table that this model was fitted on. Pass the same {model.record.n_rows:,} "
+            f"X and y are not the table that this model was fitted on. Pass the same {model.info.n_rows:,} "
             "rows, unchanged and in the same order: only for them is it known which bags left them out."
         )
     return sample
 
 
-def _read_targets(model: Model, y: Any, n_rows: int) -> NDArray[Any]:
+def read_targets(model: Model, y: Any, n_rows: int) -> NDArray[Any]:
     if y is not None and np.asarray(y).shape[1:] == (1,):  # as `fit` allows
         y = np.asarray(y)[:, 0]
     if model.target.classes is None:

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from .._model.model import Model
 from .importance import used_columns
-from .sample import Sample, training_sample
+from .sample import Sample
 
 _ROWS = 4_000
 _LEAST_ROWS = 30  # and as many changes of class to explain
@@ -27,12 +27,8 @@ class Suspect:
         return f"Column {self.column!r} {self.reason}"
 
 
-def suspect_columns(model: Model, X: Any = None, y: Any = None) -> list[Suspect]:
-    """Without the training table, only identifiers can be found."""
-    return suspects_in(model, None if X is None and y is None else training_sample(model, X, y))
-
-
 def suspects_in(model: Model, table: Sample | None) -> list[Suspect]:
+    """Without the training `table`, only identifiers can be found."""
     columns, used = model.encoding.columns, set(used_columns(model))
     leak = (
         "gives the target away: by itself it predicts it almost perfectly. If it is only known afterwards, "
@@ -56,11 +52,11 @@ def _leaks(table: Sample) -> list[int]:
     or of a cell's being missing.
     """
     model, used = table.model, used_columns(table.model)
-    estimate, in_time = model.record.estimate, model.record.question == "later rows"
+    estimate, in_time = model.info.estimate, model.info.question == "later rows"
     # What the model gained nothing from has not flattered it; a patient's age may well fix their class.
     if len(used) < 2 or estimate.loss >= _LEFT_BY_MODEL * estimate.constant_loss:
         return []
-    sample = _distinct(table.only(slice(-_ROWS, None)) if in_time else table.thinned(_ROWS))
+    sample = _distinct(table.take(slice(-_ROWS, None)) if in_time else table.subsample(_ROWS))
     classes = bool(model.target.n_classes)
     values = sample.targets if classes else rankdata(sample.targets)
 
@@ -88,4 +84,4 @@ def _distinct(sample: Sample) -> Sample:
     first_rows: dict[bytes, int] = {}
     for row, (numbers, codes) in enumerate(zip(*sample.inputs, strict=True)):
         first_rows.setdefault(numbers.tobytes() + codes.tobytes() + sample.targets[row].tobytes(), row)
-    return sample.only(list(first_rows.values()))
+    return sample.take(list(first_rows.values()))

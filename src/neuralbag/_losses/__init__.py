@@ -1,31 +1,14 @@
-"""All that depends on the task."""
+"""All that depends on the task, behind one interface: `Loss`."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from .base import LOG_LOSS, SQUARED_ERROR, Loss
+from .classes import LogLoss
+from .numbers import SquaredError
 
-SQUARED_ERROR, LOG_LOSS = range(2)
+AnyLoss = SquaredError | LogLoss  # those that a model file may name
 
-
-class Loss:
-    kernel_id: ClassVar[int]
-    n_classes: int
-
-    @property
-    def n_outputs(self) -> int:
-        return max(self.n_classes, 1)
+__all__ = ["LOG_LOSS", "SQUARED_ERROR", "AnyLoss", "LogLoss", "Loss", "SquaredError", "loss_for"]
 
 
-@dataclass(frozen=True)
-class SquaredError(Loss):
-    kernel_id = SQUARED_ERROR
-    n_classes = 0
-
-
-@dataclass(frozen=True)
-class LogLoss(Loss):
-    kernel_id = LOG_LOSS
-    n_classes: int
-
-
-def loss_for(n_classes: int) -> Loss:
+def loss_for(n_classes: int) -> AnyLoss:
+    """The default loss for so many classes; 0 is a number."""
     return LogLoss(n_classes) if n_classes else SquaredError()

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._losses import Loss
+from .._losses import AnyLoss
 from .._utils.jit import read_only
 from .spec import TunedNetwork
 
@@ -75,7 +75,7 @@ class Shape:
 
     n_numbers: int
     n_levels: tuple[int, ...]
-    loss: Loss
+    loss: AnyLoss
 
     @property
     def n_outputs(self) -> int:

@@ -1,4 +1,4 @@
-"""Which rows each bag trains on, and which it is judged on."""
+"""Which rows each bag trains on, and which it leaves out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from .._utils.counts import is_count
 
-_RUNS_PER_FOLD = 3  # for length="auto": long runs, yet each bag is judged on several periods
-_PLACED_ONE_BY_ONE = 256  # the largest units; the others are too small to unbalance a fold
+_RUNS_PER_FOLD = 3  # for length="auto": long runs, yet each bag is scored on several periods
+_PLACED_ONE_BY_ONE = 256  # the largest groups; the others are too small to unbalance a fold
 
 _Draws = Iterator[tuple[NDArray, NDArray[np.bool_]]]  # each bag's counts and out-of-bag mask
 
@@ -22,6 +22,9 @@ class Bags:
 
     counts: NDArray[np.uint8]  # (n_bags, n_rows): how often a bag trains on each row
     out_of_bag: NDArray[np.bool_]  # (n_bags, n_rows): the paper's γ
+
+    def take(self, rows: NDArray[np.intp]) -> "Bags":
+        return Bags(self.counts.take(rows, axis=1), self.out_of_bag.take(rows, axis=1))
 
 
 @dataclass(frozen=True)
@@ -58,42 +61,42 @@ class Blocks:
 def draw_bags(
     sampling: str | Blocks,
     n_bags: int,
-    units: NDArray[np.integer],
+    groups: NDArray[np.integer],
     strata: NDArray[np.integer] | None,
     n_folds: int,
     rng: np.random.Generator,
 ) -> Bags:
-    """Draw bags in which rows of one unit never sit on both sides.
+    """Draw bags in which rows of one group never sit on both sides.
 
-    `units` (n_rows,) holds dense codes of what is drawn together, and `strata` class codes. With
+    `groups` (n_rows,) holds dense codes of what is drawn together, and `strata` class codes. With
     k = `usable_folds(...)`, bag i leaves out fold i % k of partition i // k. Asking for more bags
     does not change the earlier ones.
     """
-    n_folds = usable_folds(sampling, units, n_folds)
+    n_folds = usable_folds(sampling, groups, n_folds)
     if isinstance(sampling, Blocks):
-        draws = _block_draws(sampling, units, n_folds, rng)
+        draws = _block_draws(sampling, groups, n_folds, rng)
     elif sampling == "folds":
-        draws = _fold_draws(units, strata, n_folds, rng)
+        draws = _fold_draws(groups, strata, n_folds, rng)
     elif sampling == "bootstrap":
-        draws = _bootstrap_draws(units, rng)
+        draws = _bootstrap_draws(groups, rng)
     else:
         raise ValueError(f"sampling={sampling!r} is unknown. Use 'folds', 'bootstrap' or Blocks().")
-    bags = Bags(np.empty((n_bags, len(units)), np.uint8), np.empty((n_bags, len(units)), np.bool_))
+    bags = Bags(np.empty((n_bags, len(groups)), np.uint8), np.empty((n_bags, len(groups)), np.bool_))
     for bag, (counts, out_of_bag) in enumerate(islice(draws, n_bags)):
         bags.counts[bag], bags.out_of_bag[bag] = counts, out_of_bag
     return bags
 
 
-def usable_folds(sampling: str | Blocks, units: NDArray[np.integer], n_folds: int) -> int:
+def usable_folds(sampling: str | Blocks, groups: NDArray[np.integer], n_folds: int) -> int:
     """The most folds, up to `n_folds`, that leave none empty."""
-    n_rows, n_units = len(units), int(units.max(initial=-1)) + 1
+    n_rows, n_groups = len(groups), int(groups.max(initial=-1)) + 1
     if n_rows < 2:
         raise ValueError(
             f"A bag needs a row to train on and one to leave out, but n_samples={n_rows}. Give more rows."
         )
-    if n_units < 2:
+    if n_groups < 2:
         raise ValueError("All rows are in one group, so no bag can leave any out. Give at least 2 groups.")
-    n_folds = max(2, min(n_folds, n_units))
+    n_folds = max(2, min(n_folds, n_groups))
     if isinstance(sampling, Blocks) and sampling.length != "auto":
         while (n_folds - 2) * sampling.length >= latest_rows(n_rows, n_folds).start:
             n_folds -= 1
@@ -105,32 +108,32 @@ def latest_rows(n_rows: int, n_folds: int) -> slice:
     return slice(n_rows - max(1, n_rows // n_folds), n_rows)
 
 
-def _bootstrap_draws(units: NDArray[np.integer], rng: np.random.Generator) -> _Draws:
-    n_units = int(units.max()) + 1
+def _bootstrap_draws(groups: NDArray[np.integer], rng: np.random.Generator) -> _Draws:
+    n_groups = int(groups.max()) + 1
     while True:
-        counts = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units).astype(np.uint8)
+        counts = np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups).astype(np.uint8)
         if not counts.all():
-            counts = counts[units]
+            counts = counts[groups]
             yield counts, counts == 0
 
 
 def _fold_draws(
-    units: NDArray[np.integer], strata: NDArray[np.integer] | None, n_folds: int, rng: np.random.Generator
+    groups: NDArray[np.integer], strata: NDArray[np.integer] | None, n_folds: int, rng: np.random.Generator
 ) -> _Draws:
-    sizes = np.bincount(units)
-    unit_strata = np.zeros(len(sizes), np.uint8) if strata is None else _rarest_class(units, strata)
+    sizes = np.bincount(groups)
+    group_strata = np.zeros(len(sizes), np.uint8) if strata is None else _rarest_class(groups, strata)
     while True:
-        folds = _partition(sizes, unit_strata, n_folds, rng)[units]
+        folds = _partition(sizes, group_strata, n_folds, rng)[groups]
         for fold in range(n_folds):
             yield folds != fold, folds == fold
 
 
-def _rarest_class(units: NDArray[np.integer], strata: NDArray[np.integer]) -> NDArray[np.integer]:
-    """A unit of mixed classes counts for its rarest, which most needs spreading. 0 is the rarest of all."""
+def _rarest_class(groups: NDArray[np.integer], strata: NDArray[np.integer]) -> NDArray[np.integer]:
+    """A group of mixed classes counts for its rarest, which most needs spreading. 0 is the rarest of all."""
     rank = np.bincount(strata).argsort(kind="stable").argsort()
     rank = rank.astype(np.min_scalar_type(len(rank)))  # NumPy sorts small integers by radix
-    rarest = np.full(units.max() + 1, len(rank), rank.dtype)
-    np.minimum.at(rarest, units, rank[strata])
+    rarest = np.full(groups.max() + 1, len(rank), rank.dtype)
+    np.minimum.at(rarest, groups, rank[strata])
     return rarest
 
 
@@ -147,19 +150,19 @@ def _partition(
         largest, dealt = np.split(order, [max(_PLACED_ONE_BY_ONE, n_folds)])
         load = np.zeros((int(strata.max()) + 1, n_folds))
         total = np.zeros(n_folds)
-        for unit in largest:
-            folds[unit] = fold = np.lexsort((total, load[strata[unit]]))[0]
-            load[strata[unit], fold] += sizes[unit]
-            total[fold] += sizes[unit]
+        for group in largest:
+            folds[group] = fold = np.lexsort((total, load[strata[group]]))[0]
+            load[strata[group], fold] += sizes[group]
+            total[fold] += sizes[group]
     dealt = dealt[np.argsort(strata[dealt], kind="stable")]
     folds[dealt] = np.arange(len(dealt)) % n_folds
     return rng.permutation(n_folds).astype(folds.dtype)[folds]
 
 
 def _block_draws(
-    blocks: Blocks, units: NDArray[np.integer], n_folds: int, rng: np.random.Generator
+    blocks: Blocks, groups: NDArray[np.integer], n_folds: int, rng: np.random.Generator
 ) -> _Draws:
-    n_rows, n_others = len(units), n_folds - 1
+    n_rows, n_others = len(groups), n_folds - 1
     n_earlier = latest_rows(n_rows, n_folds).start
     length = max(1, n_earlier // (_RUNS_PER_FOLD * n_others)) if blocks.length == "auto" else blocks.length
     gap = length // 10 if blocks.gap == "auto" else blocks.gap
@@ -170,9 +173,9 @@ def _block_draws(
         folds[:n_earlier] = rng.permuted(rounds, axis=1).ravel()[runs]
         for fold in range(n_folds):
             out_of_bag = folds == fold
-            left_out_units = np.zeros(n_rows, np.bool_)
-            left_out_units[units[out_of_bag]] = True
-            trained = ~(_widen(out_of_bag, gap) | left_out_units[units])
+            left_out_groups = np.zeros(n_rows, np.bool_)
+            left_out_groups[groups[out_of_bag]] = True
+            trained = ~(_widen(out_of_bag, gap) | left_out_groups[groups])
             if not trained.any():
                 raise ValueError(
                     f"Blocks(length={length}, gap={gap}) leaves a bag none of the {n_rows} rows to train on. "

@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import NDArray
 
-from .judges import Judges
+from .rows import ScoredRows
 
 # Shares at which a distribution is kept, closer together in the tails.
 GRID = 1 / (1 + np.exp(-np.linspace(-9, 9, 181)))
@@ -19,44 +19,46 @@ class Quantiles:
 
     values: NDArray[np.float64]  # at GRID
     n_rows: int
-    n_units: int  # how many independent rows of equal weight they are worth
+    n_effective: int  # how many independent rows of equal weight they are worth
 
     def upper(self, share: float) -> float:
         """What a new score stays under with chance `share`: the conformal rank, among n + 1."""
-        return float(np.interp(share * (1 + 1 / self.n_units), GRID, self.values))
+        return float(np.interp(share * (1 + 1 / self.n_effective), GRID, self.values))
 
     def reaches(self, share: float) -> bool:
         return self.n_rows >= rows_needed(share)
 
     def mirrored(self) -> "Quantiles":
-        return Quantiles(-self.values[::-1], self.n_rows, self.n_units)
+        return Quantiles(-self.values[::-1], self.n_rows, self.n_effective)
 
 
 def rows_needed(level: float) -> int:
     return ceil(level / (1 - level) - 1e-9)
 
 
-def quantiles_of(scores: NDArray[np.float64], judges: Judges) -> Quantiles:
-    weights = judges.sample_weights
+def quantiles_of(scores: NDArray[np.float64], rows: ScoredRows) -> Quantiles:
+    weights = rows.sample_weights
     values = np.quantile(scores, GRID, weights=weights, method="inverted_cdf")
-    return Quantiles(values, len(scores), _worth(scores, weights / weights.sum(), judges.units))
+    return Quantiles(values, len(scores), _effective_size(scores, weights / weights.sum(), rows.groups))
 
 
-def unsigned_quantiles_of(scores: NDArray[np.float64], judges: Judges) -> Quantiles:
+def unsigned_quantiles_of(scores: NDArray[np.float64], rows: ScoredRows) -> Quantiles:
     """As if each score could as well have had the other sign."""
-    sizes = quantiles_of(np.abs(scores), judges)
+    sizes = quantiles_of(np.abs(scores), rows)
     values = np.sign(GRID - 0.5) * np.interp(np.abs(2 * GRID - 1), GRID, sizes.values)
-    return Quantiles(values, sizes.n_rows, sizes.n_units)
+    return Quantiles(values, sizes.n_rows, sizes.n_effective)
 
 
-def _worth(scores: NDArray[np.float64], weights: NDArray[np.float64], units: NDArray[np.intp]) -> int:
-    """Kish's effective size, lowered as far as the rows of a unit share a level or a spread."""
+def _effective_size(
+    scores: NDArray[np.float64], weights: NDArray[np.float64], groups: NDArray[np.intp]
+) -> int:
+    """Kish's effective size, lowered as far as the rows of a group share a level or a spread."""
     ranks = np.searchsorted(np.sort(scores), scores) / len(scores)
-    worth, least = 1 / np.sum(weights**2), 1 / np.sum(np.bincount(units, weights) ** 2)
+    worth, least = 1 / np.sum(weights**2), 1 / np.sum(np.bincount(groups, weights) ** 2)
     effect = 1.0
     for values in (ranks, np.abs(ranks - 0.5)):
         deviations = weights * (values - np.sum(weights * values))
-        effect = max(effect, np.sum(np.bincount(units, deviations) ** 2) / (np.sum(deviations**2) or 1))
+        effect = max(effect, np.sum(np.bincount(groups, deviations) ** 2) / (np.sum(deviations**2) or 1))
     return round(max(worth / effect, least))
 
 
@@ -78,12 +80,12 @@ def multipliers(residuals: Quantiles, level: float) -> tuple[float, float]:
     return (below, above) if residuals.reaches(tail) else (max(below, above),) * 2
 
 
-def class_quantiles(judges: Judges, probabilities: NDArray[np.float64]) -> tuple[Quantiles, ...]:
+def class_quantiles(rows: ScoredRows, probabilities: NDArray[np.float64]) -> tuple[Quantiles, ...]:
     """Of the true class's probability, negated: for each class, and last for all of them together."""
-    scores, empty = -judges.claims(probabilities), Quantiles(np.zeros(len(GRID)), 0, 1)
-    members = [np.flatnonzero(judges.targets == code) for code in range(judges.n_classes)]
-    by_class = [quantiles_of(scores[rows], judges.only(rows)) if rows.size else empty for rows in members]
-    return (*by_class, quantiles_of(scores, judges))
+    scores, empty = -rows.loss.pick(probabilities, rows.targets), Quantiles(np.zeros(len(GRID)), 0, 1)
+    members = [np.flatnonzero(rows.targets == code) for code in range(rows.loss.n_outputs)]
+    by_class = [quantiles_of(scores[own], rows.take(own)) if own.size else empty for own in members]
+    return (*by_class, quantiles_of(scores, rows))
 
 
 def thresholds(quantiles: tuple[Quantiles, ...], level: float) -> NDArray[np.float64]:

@@ -12,12 +12,16 @@ from numpy.typing import NDArray
 _MANY_ORIGINALS = 8
 _CHANCE_TWINS = 0.1  # rows are fine-grained if fewer than this share would meet an equal by chance
 _CELLS_AT_ONCE = 1 << 15  # stays in cache
+_PROBES, _NEIGHBOURS = 48, 16
+_GAP = 6.0  # between the distance to a near copy and that to the next row
+_TARGET_WEIGHT = 3.0
+_TREE_DIMENSIONS = 16
 
 
 def find_copies(
     columns: Sequence[NDArray], target: NDArray, strata: NDArray[np.integer] | None
 ) -> NDArray[np.intp] | None:
-    """Dense unit codes (n_rows,) that join each row with its copies, or None if rows are independent.
+    """Dense group codes (n_rows,) that join each row with its copies, or None if rows are independent.
 
     `columns` are numeric arrays (n_rows, any width) that together make the table. Copies are looked
     for in the whole table (a join that fanned out), then in each class of `strata` (oversampling).
@@ -46,6 +50,46 @@ def find_copies(
         return None
     first_rows = np.where(np.isin(strata, copied), originals[kinds], np.arange(len(target)))
     return np.unique(first_rows, return_inverse=True)[1]
+
+
+def find_near_copies(numbers: NDArray, codes: NDArray, targets: NDArray) -> NDArray[np.intp] | None:
+    """The same for copies whose numbers were jittered or rounded. `numbers` and `targets` are scaled."""
+    if not numbers.shape[1] or len(targets) < _PROBES:
+        return None
+    points = np.column_stack([numbers, (_TARGET_WEIGHT * targets).astype(np.float32)])
+    kinds = _hash_rows([codes] if codes.shape[1] else [], len(targets))
+    if (radius := _radius_of_copies(points, kinds)) is None:
+        return None
+    from scipy.sparse import coo_array, csgraph  # slow to import, and few tables come this far
+    from scipy.spatial import KDTree
+
+    if points.shape[1] > _TREE_DIMENSIONS:  # a random projection nearly keeps distances
+        axes = np.random.default_rng(0).normal(size=(points.shape[1], _TREE_DIMENSIONS))
+        points = points @ (axes / _TREE_DIMENSIONS**0.5).astype(np.float32)
+    points = np.column_stack([points, 2 * radius * np.unique(kinds, return_inverse=True)[1]])
+    points, of_row = np.unique(points, axis=0, return_inverse=True)
+    distances, neighbours = KDTree(points).query(points, _NEIGHBOURS, distance_upper_bound=radius)
+    near = np.isfinite(distances)
+    links = coo_array((near[near], (np.nonzero(near)[0], neighbours[near])), shape=(len(points),) * 2)
+    n_groups, groups = csgraph.connected_components(links, directed=False)
+    return groups[of_row.ravel()].astype(np.intp) if n_groups >= _MANY_ORIGINALS else None
+
+
+def _radius_of_copies(points: NDArray, kinds: NDArray[np.uint64]) -> float | None:
+    """A distance in the gap, if a third of some probed rows have neighbours far nearer than the rest."""
+    probes = np.random.default_rng(0).choice(len(points), _PROBES, replace=False)
+    lengths, gaps = np.einsum("nd,nd->n", points, points), list[NDArray]()
+    for tried, probe in enumerate(probes):
+        if tried >= 12 and not gaps:  # the usual case, which should cost little
+            return None
+        apart = kinds != kinds[probe]  # another level is as far as one standard deviation
+        rough = lengths - 2 * np.einsum("nd,d->n", points, points[probe]) + apart
+        nearest = np.argpartition(rough, _NEIGHBOURS)[: _NEIGHBOURS + 1]
+        distances = np.sqrt(np.sort(((points[nearest] - points[probe]) ** 2).sum(axis=1) + apart[nearest]))
+        distances = distances[distances > 0]
+        if (at := np.flatnonzero(distances[1:] > _GAP * distances[:-1])).size:
+            gaps.append(distances[at[-1] : at[-1] + 2])
+    return float(np.sqrt(np.median(gaps, axis=0).prod())) if 3 * len(gaps) >= _PROBES else None
 
 
 def _mostly_repeats(n_equal: NDArray[np.intp], repeated: NDArray[np.bool_]) -> bool:

@@ -1,90 +1,105 @@
 """The error to expect on new rows.
 
 Two things set it apart from the plain out-of-bag error. Choices made on out-of-bag rows flatter
-those rows, so each row is scored under choices made without it. And a row hears from only the few
-bags that left it out, so a jackknife over those bags takes out the variance that the rest would.
+those rows, so each row is *cross-fitted*: scored under choices made without it. And only a few bags
+left a row out, so a jackknife over those bags takes out the variance that the rest would.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .blend import Blend, Votes, fit_blend, mixed
-from .judges import Judges
+from .blend import Blend, fit_blend
+from .rows import OobPredictions, ScoredRows, mixed
 
 _CROSS_FITS = 5
 _MOST_GAIN = 0.5  # of the loss: two members are too few to promise more
+_CLEARLY = 2.0  # standard errors
+
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class Estimate:
-    loss: float  # RMSE or log loss
+    loss: float  # the loss's metric, such as the RMSE
     loss_se: float
     score: float  # R² or accuracy
-    constant_loss: float  # of the mean, or of the classes' shares
+    constant_loss: float  # of the best guess that ignores the inputs
     constant_score: float
 
 
-def cross_fitted(
-    judges: Judges, votes: Votes, centre: NDArray[np.float64], blend: bool
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Each judge's prediction, and each entry's without that entry's bag, under the others' blend."""
-    whole, fewer = np.empty(votes.means.shape[1:]), np.empty(votes.outputs.shape[1:])
-    n_folds = min(_CROSS_FITS, judges.n_units) if blend else 1
-    for fold in range(n_folds):
-        held, fitted = judges.units % n_folds == fold, Blend.plain(len(votes.outputs), centre)
-        if n_folds > 1:
-            others = judges.only(~held)
-            fitted = fit_blend(others, votes.of(~held), others.constant_guess(others.weights))
-        own = votes.of(held)
-        whole[held] = fitted.for_votes.apply(mixed(fitted.shares, own.means))
-        fewer[held[votes.entry_judges]] = fitted.for_one_fewer.apply(own.one_fewer(fitted.shares))
-    return whole, fewer
+@dataclass(frozen=True, eq=False)
+class CrossFitted:
+    """Rows that some bag left out, with predictions in which they had no say."""
 
+    rows: ScoredRows
+    predictions: OobPredictions
+    outputs: Floats  # (n_rows, n_outputs)
+    one_fewer: Floats  # (n_entries, n_outputs): the same without the entry's bag
 
-def estimate_error(
-    judges: Judges,
-    votes: Votes,
-    whole: NDArray[np.float64],
-    fewer: NDArray[np.float64],
-    scored: NDArray[np.bool_],
-) -> Estimate:
-    """From `cross_fitted`'s predictions, over the `scored` judges, in the judges' units."""
-    entries, steps = judges.only(votes.entry_judges), votes.steps_to_whole
-    weights = judges.sample_weights * scored / judges.sample_weights[scored].sum()
-
-    def corrected(losses: NDArray[np.float64], fewer_losses: NDArray[np.float64]) -> NDArray[np.float64]:
-        gains = (np.bincount(votes.entry_judges, fewer_losses) / votes.counts - losses) * steps
+    def corrected(self, measure: Callable[[Floats, Floats], Floats], weights: Floats) -> Floats:
+        """Each row's `measure` of outputs and targets, as it would be if all bags had left the row out."""
+        entries, steps = self.predictions.entry_rows, self.predictions.steps_to_all_bags
+        losses = measure(self.outputs, self.rows.targets)
+        with_fewer = np.bincount(entries, measure(self.one_fewer, self.rows.targets[entries]))
+        gains = (with_fewer / self.predictions.counts - losses) * steps
         loss, gain, n_steps = (float(np.sum(weights * values)) for values in (losses, gains, steps))
         if gain == 0 or loss <= 0:
             return losses
-        # Squared loss is a straight line in 1 / m. For classes it is the loss's logarithm that nearly is.
-        trusted = loss - loss / max(1 + gain / n_steps / loss, 0.5) ** n_steps if judges.n_classes else gain
+        trusted = self.rows.loss.gain_from_more_bags(loss, gain, n_steps)
         return losses - gains * np.clip(trusted / loss, -_MOST_GAIN, _MOST_GAIN) * loss / gain
 
-    losses = corrected(judges.losses(judges.claims(whole)), entries.losses(entries.claims(fewer)))
-    loss = float(np.sum(weights * losses))
-    se = standard_error(losses, weights, judges.units)
-    constant = np.broadcast_to(judges.constant_guess(judges.sample_weights), whole.shape)
-    constant_loss = float(np.sum(weights * judges.losses(judges.claims(constant))))
-    if judges.n_classes:
-        wrong = corrected(
-            1.0 * (whole.argmax(axis=1) != judges.targets), 1.0 * (fewer.argmax(axis=1) != entries.targets)
+    def estimate(self, chosen: NDArray[np.bool_], scale: float) -> tuple[Estimate, bool]:
+        """Over the `chosen` rows, with the target's `scale`; and whether it clearly beats the baseline."""
+        rows, loss, weights = self.rows, self.rows.loss, self.shares_of(chosen)
+        constant = np.broadcast_to(loss.baseline(rows.targets, rows.sample_weights), self.outputs.shape)
+        losses, constant_losses = (
+            self.corrected(loss.row_losses, weights),
+            loss.row_losses(constant, rows.targets),
         )
-        commonest = float(weights[judges.targets == constant[0].argmax()].sum())
-        return Estimate(loss, se, max(float(1 - np.sum(weights * wrong)), 0.0), constant_loss, commonest)
-    spread = float(np.sum(weights * (judges.targets - np.sum(weights * judges.targets)) ** 2))
-    score, constant_score = (
-        1 - value / spread if spread else float(value == 0) for value in (loss, constant_loss)
-    )
-    return Estimate(loss**0.5, se / (2 * loss**0.5 or 1), score, constant_loss**0.5, constant_score)
+        mean, se = float(np.sum(weights * losses)), standard_error(losses, weights, rows.groups)
+        score, constant_score = (
+            loss.score(float(np.sum(weights * errors)), rows.targets, weights)
+            for errors in (self.corrected(loss.row_errors, weights), loss.row_errors(constant, rows.targets))
+        )
+        metric, nudged, constant_metric = (
+            float(loss.metric(value, scale))
+            for value in (mean, mean + se / 1e4, np.sum(weights * constant_losses))
+        )
+        estimate = Estimate(metric, (nudged - metric) * 1e4, score, constant_metric, constant_score)
+        return estimate, is_clearly_positive(constant_losses - losses, weights, rows.groups)
+
+    def shares_of(self, chosen: NDArray[np.bool_]) -> Floats:
+        return self.rows.sample_weights * chosen / self.rows.sample_weights[chosen].sum()
 
 
-def standard_error(
-    values: NDArray[np.float64], weights: NDArray[np.float64], units: NDArray[np.intp]
-) -> float:
-    """Of a mean under `weights` that sum to 1, where only whole units are independent."""
-    n_units = int(np.count_nonzero(np.bincount(units, weights)))
-    deviations = np.bincount(units, weights * (values - np.sum(weights * values)))
-    return float(np.sqrt(np.sum(deviations**2) * n_units / max(n_units - 1, 1)))
+def cross_fit(rows: ScoredRows, predictions: OobPredictions, folds: NDArray[np.intp] | None) -> CrossFitted:
+    """Blend each fold of rows as the other folds would. Without `folds`, take the plain mean."""
+    loss, n_candidates = rows.loss, len(predictions.outputs)
+    outputs, one_fewer = np.empty(predictions.means.shape[1:]), np.empty(predictions.outputs.shape[1:])
+    folds = np.zeros(len(rows), np.intp) if folds is None else folds % _CROSS_FITS
+    for fold in range(folds.max() + 1):
+        held, blend = folds == fold, Blend(np.full(n_candidates, 1 / n_candidates), rows.baseline)
+        if not held.all():
+            others = rows.take(~held)
+            blend = fit_blend(others, predictions.take(~held), others.baseline)
+        own = predictions.take(held)
+        outputs[held] = loss.shrink(mixed(blend.shares, own.means), blend.centre, blend.oob_factor)
+        one_fewer[held[predictions.entry_rows]] = loss.shrink(
+            loss.clip(own.one_fewer(blend.shares)), blend.centre, blend.one_fewer_factor
+        )
+    return CrossFitted(rows, predictions, outputs, one_fewer)
+
+
+def standard_error(values: Floats, weights: Floats, groups: NDArray[np.intp]) -> float:
+    """Of a mean under `weights` that sum to 1, where only whole groups are independent."""
+    n_groups = int(np.count_nonzero(np.bincount(groups, weights)))
+    deviations = np.bincount(groups, weights * (values - np.sum(weights * values)))
+    return float(np.sqrt(np.sum(deviations**2) * n_groups / max(n_groups - 1, 1)))
+
+
+def is_clearly_positive(differences: Floats, weights: Floats, groups: NDArray[np.intp]) -> bool:
+    """A paired test. Rows that are hard for any predictor would drown the difference of two means."""
+    return bool(np.sum(weights * differences) > _CLEARLY * standard_error(differences, weights, groups))

@@ -109,7 +109,7 @@ class SizeTracker:
         self._history.extend(self._figures())
 
     def _row_terms(self, targets: NDArray, counts: NDArray, sums: NDArray, squares: NDArray) -> NDArray:
-        """(n_rows, 7): judged once, error, two terms of the score, judged twice, s², error less s² / m."""
+        """(n_rows, 7): out once, error, two terms of the score, out twice, s², error less s² / m."""
         mean_square = np.einsum("ij,ij->i", sums, sums) / counts**2
         if self._n_classes:
             error = mean_square - 2 * sums[np.arange(len(sums)), targets] / counts + 1

@@ -8,10 +8,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from .._inspection.cells import as_written, number
-from .summary import Summary
+from .summary import Contents
 
 
-def render(summary: Summary, pictures: dict[str, str], row_numbers: Any, notes: Sequence[str]) -> str:
+def render(summary: Contents, pictures: dict[str, str], row_numbers: Any, notes: Sequence[str]) -> str:
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -29,8 +29,8 @@ def render(summary: Summary, pictures: dict[str, str], row_numbers: Any, notes: 
     model = summary.model
     return environment.get_template("report.html").render(
         model=model,
-        record=model.record,
-        estimate=model.record.estimate,
+        info=model.info,
+        estimate=model.info.estimate,
         classes=None if model.target.classes is None else list(model.target.classes),
         suspects=summary.suspects,
         evidence=summary.evidence,

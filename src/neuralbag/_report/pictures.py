@@ -16,7 +16,7 @@ from .._inspection.dependence import Dependence
 from ..plots._drawing import literal
 from ..plots._epochs import EpochDisplay
 from ..plots._size import SizeDisplay
-from .summary import Summary
+from .summary import Contents
 
 _COLOURS = ["#2563a8", "#d9661f", "#2e8b62", "#b83b4b", "#7d5bb0", "#8a6a4f", "#c75fa3", "#64707d"]
 _STYLE = {
@@ -37,17 +37,17 @@ _CLASSES_DRAWN = 4
 _STYLE_IN_USE = threading.Lock()  # Matplotlib's settings are the whole process's
 
 
-def draw(summary: Summary) -> dict[str, str]:
+def draw(summary: Contents) -> dict[str, str]:
     """Data URLs by name."""
     with _STYLE_IN_USE, style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         return {name: _data_url(ax.figure) for name, ax in _drawn(summary).items()}
 
 
-def _drawn(summary: Summary) -> dict[str, Any]:
+def _drawn(summary: Contents) -> dict[str, Any]:
     model, evidence = summary.model, summary.evidence
     panels = {"epochs": EpochDisplay._of(model).plot(_axes(5.4, 3.5)).ax_, "score": _axes(), "loss": _axes()}
-    SizeDisplay(model.record.size_curve, size=model.ensemble.n_bags).plot([panels["score"], panels["loss"]])
+    SizeDisplay(model.info.size_curve, size=model.ensemble.n_bags).plot([panels["score"], panels["loss"]])
     for name in ("score", "loss"):
         panels[name].set_xlabel("bags")
         panels[name].legend(loc="best", fontsize="small")
@@ -69,7 +69,7 @@ def _data_url(figure: Figure) -> str:
     return "data:image/svg+xml;base64," + b64encode(svg.getvalue()).decode()
 
 
-def _dependences(summary: Summary) -> list[Any]:
+def _dependences(summary: Contents) -> list[Any]:
     """One panel for each column, all on one scale so that their effects compare."""
     assert summary.evidence
     parts, classes, positive = (
@@ -102,10 +102,10 @@ def _dependence(part: Dependence, outputs: list[int], classes: Any) -> Any:
                 ax.axhline(missing, color=colour, linestyle=":", linewidth=1)
         else:
             lines += ax.plot(means, np.arange(len(means)), "o", color=colour, markersize=8)
-    answer_axis = ax.yaxis if n_points else ax.xaxis
-    answer_axis.get_major_locator().set_params(nbins=6 if n_points else 3)
+    prediction_axis = ax.yaxis if n_points else ax.xaxis
+    prediction_axis.get_major_locator().set_params(nbins=6 if n_points else 3)
     if classes is not None:
-        answer_axis.set_major_formatter(PercentFormatter(1))
+        prediction_axis.set_major_formatter(PercentFormatter(1))
     if not n_points:
         ax.set_yticks(
             range(len(part.levels)), [literal(level, 18) for level in part.levels], fontsize="small"

@@ -1,8 +1,7 @@
 """One run of the paper's experiment. All of the bagged methods choose from the same training."""
 
 import time
-from collections.abc import Callable
-from copy import copy
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,18 +10,20 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.utils import check_random_state
 
 from .._encoding.encoding import Encoding, learn_encoding
-from .._fit.growth import Trained, combine, harvest, start_waves
-from .._fit.problem import Problem, Rows, pose
-from .._fit.recipe import Plan, make_plan
-from .._fit.waves import Wave, train_waves
-from .._fit.workshop import Workshop, open_workshop
+from .._fit.context import FitContext, open_context
+from .._fit.dataset import Dataset, Labels, make_dataset
+from .._fit.growth import combine
+from .._fit.plan import Plan, make_plan
+from .._fit.recipe import Recipe
+from .._fit.waves import Harvest, TrainedNetworks, train_wave
+from .._losses import SquaredError
 from .._model.ensemble import Ensemble
-from .._model.target import Target, learn_numbers
+from .._model.target import Target, learn_target
+from .._networks.layout import Shape
 from .._networks.state import Chunk
-from .._oob.bags import Bags, draw_bags
+from .._oob.bags import Bags
 from .._oob.selection import Selector
 from .._parameters import checked, resources_from, settings_from
-from .._utils.threads import Threads
 from ._data import Data, make_data
 from ._first_minimum import FirstMinimum
 from ._regressor import LEARNING_RATE, regressor, tanh_networks
@@ -38,35 +39,28 @@ EARLY_STOPS = {
 _CURVE_EPOCHS = 400
 
 
-class _SharedWave(Wave):
-    """One width's networks, judged together for NBAG and each alone for the forms of B-CV."""
+class _EachAlone:
+    """Watches one width's training, and lets each network choose by its own error: the forms of B-CV."""
 
-    def __init__(self, problem: Problem, plan: Plan, candidate: int, bags: Bags, seed: int) -> None:
-        layout, schedule = plan.layouts[candidate], plan.schedules[candidate]
-        super().__init__(problem, layout, schedule, bags, True, (seed, 0, candidate))
-        self._candidate = candidate
-        self._alone = Selector(problem.judges, self.left_out, layout.n_weights, False)
+    def __init__(self, dataset: Dataset, bags: Bags, n_weights: int, context: FitContext) -> None:
+        self._selector, self._context = Selector(dataset.scored, bags.out_of_bag, n_weights, False), context
         self._stops = {
-            method: FirstMinimum(len(self.left_out), layout.n_weights, patience)
+            method: FirstMinimum(len(bags.counts), n_weights, patience)
             for method, patience in EARLY_STOPS.items()
         }
 
-    def observe(self, chunk: Chunk, threads: Threads) -> None:
-        super().observe(chunk, threads)
-        own_errors = self._alone.observe(chunk.outputs, chunk.weights, threads)
+    def observe(self, chunk: Chunk) -> None:
+        own_errors = self._selector.observe(chunk.outputs, chunk.weights, self._context.threads)
         for stop in self._stops.values():
             stop.observe(own_errors, chunk.weights)
 
-    def kept(self) -> dict[str, Trained]:
+    def kept(self) -> dict[str, TrainedNetworks]:
         """By method."""
-        judged_alone = copy(self)
-        judged_alone.selector = self._alone
-        (together,), (alone,) = (harvest({self._candidate: wave}) for wave in (self, judged_alone))
-        stopped = {
-            method: replace(alone, weights=stop.weights, checks=stop.checks, errors=stop.errors)
+        best = TrainedNetworks.kept_by(self._selector)
+        return {"B-CV": best} | {
+            method: replace(best, weights=stop.weights, checks=stop.checks, errors=stop.errors)
             for method, stop in self._stops.items()
         }
-        return {"B-CV": alone, "NBAG": together, **stopped}
 
 
 def run(
@@ -113,14 +107,14 @@ def run(
     parameters = regressor(n_estimators, max_epochs, networks=networks, n_jobs=n_jobs).get_params(deep=False)
     settings, data = settings_from(parameters), make_data(seed)
     encoding = learn_encoding(data.X, settings.categorical_features, None)
-    target = learn_numbers(None, data.y, np.ones(len(data.y)))
-    problem = _pose(encoding, target, data.X, data.y)
-    plan = make_plan(problem, settings)
+    target = learn_target(SquaredError(), data.y, np.ones(len(data.y)))
+    dataset = _dataset(encoding, target, data.X, data.y)
+    plan = make_plan(dataset, settings, Recipe())
 
     fit_seed = int(check_random_state(seed).randint(2**31))  # as the estimator derives it
-    with open_workshop(resources_from(parameters), fit_seed, started) as workshop:
-        bagged, curves = _bagged(problem, plan, workshop, on_width)
-        ensembles = {"I-CH": _cheating(data, encoding, target, plan, workshop), **bagged}
+    with open_context(resources_from(parameters), fit_seed, started) as context:
+        bagged, curves = _bagged(dataset, plan, target, context, on_width)
+        ensembles = {"I-CH": _cheating(data, encoding, target, plan, context), **bagged}
 
     order = ("I-CH", "B-CV", "NBAG", "NBAG-hf", *EARLY_STOPS)
     outcomes = {method: _outcome(ensembles[method], data, encoding, target) for method in order}
@@ -129,51 +123,52 @@ def run(
     return Run(seed, data, outcomes, epochs, oob_rmse, time.monotonic() - started)
 
 
-def _pose(encoding: Encoding, target: Target, X: NDArray[np.float64], y: NDArray[np.float64]) -> Problem:
-    inputs, rows = encoding.encode(X), Rows(y, np.ones(len(y)))
-    return pose(encoding, inputs, target.standardise(y), rows, np.arange(len(y)), "bootstrap", 0)
+def _dataset(encoding: Encoding, target: Target, X: NDArray[np.float64], y: NDArray[np.float64]) -> Dataset:
+    shape, labels = Shape(encoding.n_numbers, encoding.n_levels, target.loss), Labels(y, np.ones(len(y)))
+    return make_dataset(shape, encoding.encode(X), target.scaled(y), labels, False, Recipe(), 0)
 
 
 def _bagged(
-    problem: Problem, plan: Plan, workshop: Workshop, on_width: Callable[[int], object] | None
+    dataset: Dataset,
+    plan: Plan,
+    target: Target,
+    context: FitContext,
+    on_width: Callable[[int], object] | None,
 ) -> tuple[dict[str, Ensemble], NDArray[np.float64]]:
     """Each bagged method's ensemble, and eq. 5's mean (n_widths, n_epochs). The seeds are those of `grow`."""
-    rng = np.random.default_rng([workshop.seed, 1])
-    bags = draw_bags("bootstrap", plan.max_bags, problem.units, None, plan.n_folds, rng)
+    bags = plan.draw_bags(dataset, plan.max_bags, np.random.default_rng([context.seed, 1]))
     by_width, curves = [], []
-    for candidate in range(len(plan.layouts)):
-        wave = _SharedWave(problem, plan, candidate, bags, workshop.seed)
-        train_waves("bags", problem, [wave], workshop)
-        by_width.append(wave.kept())
-        curves.append(wave.selector.curve)
+    for index, candidate in enumerate(plan.candidates):  # one by one, so that only one chunk is held
+        alone = _EachAlone(dataset, bags, candidate.layout.n_weights, context)
+        harvest = train_wave("bags", dataset, plan, [index], bags, 0, context, alone.observe)
+        by_width.append(alone.kept() | {"NBAG": harvest.networks[index]})
+        curves.append(harvest.curves[index])
         if on_width:
-            on_width(candidate + 1)
+            on_width(index + 1)
 
-    def best_of(trained: list[Trained]) -> Ensemble:
-        return combine(problem, plan, trained, bags.out_of_bag)[0]
+    def best_of(method: str, indices: Iterable[int]) -> Ensemble:
+        networks = {index: by_width[index][method] for index in indices}
+        return combine(dataset, plan, target, Harvest(networks, bags.out_of_bag, {})).ensemble
 
-    ensembles = {method: best_of([kept[method] for kept in by_width]) for method in by_width[0]}
+    ensembles = {method: best_of(method, range(len(by_width))) for method in by_width[0]}
     mean_width = round(_choices(ensembles["NBAG"])[0].mean())
-    return ensembles | {"NBAG-hf": best_of([by_width[mean_width - 1]["NBAG"]])}, np.array(curves)
+    return ensembles | {"NBAG-hf": best_of("NBAG", [mean_width - 1])}, np.array(curves)
 
 
-def _cheating(data: Data, encoding: Encoding, target: Target, plan: Plan, workshop: Workshop) -> Ensemble:
+def _cheating(data: Data, encoding: Encoding, target: Target, plan: Plan, context: FitContext) -> Ensemble:
     """I-CH is one bag that holds each training row once, and whose out-of-bag rows are the test set."""
     X, y = np.concatenate([data.X, data.X_test]), np.concatenate([data.y, data.y_test])
-    problem = _pose(encoding, target, X, y)
-    is_test = np.arange(len(y))[None] >= len(data.y)
+    dataset, is_test = _dataset(encoding, target, X, y), np.arange(len(y))[None] >= len(data.y)
     bag = Bags((~is_test).astype(np.uint8), is_test)
-    waves = start_waves(problem, plan, range(len(plan.layouts)), bag, (workshop.seed, 1))
-    for wave in waves.values():  # one by one, so that only one chunk is held at a time
-        train_waves("I-CH", problem, [wave], workshop)
-    return combine(problem, plan, harvest(waves), is_test)[0]
+    harvest = train_wave("I-CH", dataset, plan, range(len(plan.candidates)), bag, 1, context)
+    return combine(dataset, plan, target, harvest).ensemble
 
 
 def _choices(ensemble: Ensemble) -> NDArray[np.int64]:
     """(2, n_bags): the width and the epoch that each bag kept."""
     choices = np.zeros((2, ensemble.n_bags), np.int64)
-    for team in ensemble.teams:
-        choices[0, team.bags], choices[1, team.bags] = team.network.hidden[0], team.epochs
+    for members in ensemble.members:
+        choices[0, members.bags], choices[1, members.bags] = members.network.hidden[0], members.epochs
     return choices
 
 

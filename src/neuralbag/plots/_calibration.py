@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inspection.metrics import rarer_class
 from .._inspection.sample import Sample, read_sample
+from .._losses.classes import rarer_class
 from ._drawing import axes_or_new, literal, model_of
 
 _MOST_ROWS, _BINS, _Z = 100_000, 10, 1.645
@@ -60,18 +60,18 @@ class CalibrationDisplay:
     ) -> Self:
         """Draw a classifier on new rows or, out of bag, on its training table."""
         sample = read_sample(model_of(estimator, classes=True), X, y, sample_weight)
-        sample = sample.like_new_rows().thinned(_MOST_ROWS)
-        return cls._of(sample, sample.answers(estimator.n_jobs)).plot(ax)
+        sample = sample.like_new_rows().subsample(_MOST_ROWS)
+        return cls._of(sample, sample.predictions(estimator.n_jobs)).plot(ax)
 
     @classmethod
-    def _of(cls, sample: Sample, answers: NDArray[np.float64]) -> Self:
+    def _of(cls, sample: Sample, predictions: NDArray[np.float64]) -> Self:
         classes, weights = sample.model.target.classes, sample.weights
         assert classes is not None
-        events, label = answers.argmax(axis=1), None
+        events, label = predictions.argmax(axis=1), None
         if len(classes) == 2:
             events[:] = rarer_class(sample.targets, weights)
             label = classes.tolist()[events[0]]
-        stated = answers[np.arange(len(events)), events]
+        stated = predictions[np.arange(len(events)), events]
         bins = np.unique(np.minimum(stated * _BINS // 1, _BINS - 1), return_inverse=True)[1]
         totals = np.bincount(bins, weights)
         shares = weights / totals[bins]

@@ -3,6 +3,7 @@
 from typing import Any
 from unicodedata import category, east_asian_width
 
+from .._inspection.metrics import METRIC_NAMES
 from .._model.model import Model
 
 
@@ -35,4 +36,4 @@ def literal(value: object, width: int = 28) -> str:
 
 
 def loss_name(model: Model) -> str:
-    return "log loss" if model.target.n_classes else "RMSE"
+    return METRIC_NAMES[model.target.loss.metric_name]

@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._model.model import EpochCurve, Model
+from .._model.info import EpochCurve
+from .._model.model import Model
 from ._drawing import axes_or_new, loss_name, model_of
 
 _MOST_POINTS = 400  # of a curve; the paper's has 30,000
@@ -57,11 +58,11 @@ class EpochDisplay:
 
     @classmethod
     def _of(cls, model: Model) -> Self:
-        curves = model.record.epoch_curves
+        curves = model.info.epoch_curves
         choices, shares = [np.empty(0)] * len(curves), np.zeros(len(curves))
-        for team in model.ensemble.teams:
-            choices[team.candidate] = team.epochs
-            shares[team.candidate] = team.shares.sum() / model.ensemble.n_bags
+        for members in model.ensemble.members:
+            choices[members.candidate] = members.epochs
+            shares[members.candidate] = members.shares.sum() / model.ensemble.n_bags
         return cls(curves, choices, shares, loss=loss_name(model))
 
     def plot(self, ax: Any = None) -> Self:

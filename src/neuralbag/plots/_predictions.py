@@ -73,13 +73,11 @@ class PredictionDisplay:
 
     @classmethod
     def _of(cls, sample: Sample, level: float | None, n_jobs: int | None, most: int = _MOST_ROWS) -> Self:
-        sample, model = sample.thinned(most), sample.model
-        predicted, intervals, out_of_bag = sample.answers(n_jobs), None, sample.left_out is not None
+        sample, model = sample.subsample(most), sample.model
+        outputs, intervals, out_of_bag = sample.outputs(n_jobs), None, sample.left_out is not None
+        predicted = model.from_outputs(outputs)
         if level is not None:
-            intervals = model.predict_interval(sample.inputs, level, n_jobs=n_jobs)
-            if out_of_bag:  # the same reach, around the prediction of the bags that never saw the row
-                intervals += (predicted - model.predict(sample.inputs, n_jobs))[:, None]
-                intervals = np.maximum(intervals, 0) if model.target.never_negative else intervals
+            intervals = model.predict_interval(sample.inputs, level, n_jobs=n_jobs, around=outputs)
         about: Any = {"weights": sample.weights, "name": model.target.name, "out_of_bag": out_of_bag}
         return cls(sample.targets, predicted, intervals, level=level or 0.9, **about)
 

@@ -1,4 +1,4 @@
-"""The graph's last part: the answers of `Model`, with intervals or sets at one level."""
+"""The graph's last part: the predictions of `Model`, with intervals or sets at one level."""
 
 import json
 import warnings
@@ -7,9 +7,9 @@ from numbers import Real
 
 import numpy as np
 
-from ..._fit.uncertainty import LEAST_ROOT, Noise
 from ..._oob.calibration import check_level, multipliers, thresholds
 from ..._utils.atomic import PathLike, replacing
+from ..intervals import LEAST_ROOT, Noise
 from ..model import Model
 from ..target import Target
 from .columns import Encoded, encode
@@ -62,7 +62,7 @@ def _add_classes(
 
 def _add_numbers(graph: Graph, model: Model, inputs: Encoded, members: Tensor, level: float | None) -> None:
     centres = joint_outputs(model.ensemble, members)  # (1, rows)
-    graph.output("prediction", _restored(model.target, centres, model.floor), DOUBLE)
+    graph.output("prediction", _restored(model.target, centres, model.target.floor), DOUBLE)
     if level is None:
         return
     assert model.intervals
@@ -72,7 +72,7 @@ def _add_numbers(graph: Graph, model: Model, inputs: Encoded, members: Tensor, l
     noise = _noise(graph, model.intervals.noise, inputs, centres) if model.intervals.noise else 1
     scales = (spreads / max(model.ensemble.n_bags - 1, 1) + noise).op("Sqrt")
     below, above = multipliers(model.intervals.residuals, level)
-    floor = 0 if model.target.never_negative else None
+    floor = model.intervals.floor
     graph.output("lower", _restored(model.target, centres - scales * below, floor), DOUBLE)
     graph.output("upper", _restored(model.target, centres + scales * above, floor), DOUBLE)
 
@@ -85,6 +85,6 @@ def _noise(graph: Graph, noise: Noise, inputs: Encoded, centres: Tensor) -> Tens
 
 
 def _restored(target: Target, outputs: Tensor, floor: float | None) -> Tensor:
-    """From (1, rows) standardised outputs to (rows,) in the target's units."""
+    """From (1, rows) scaled outputs to (rows,) in the target's units."""
     values = (outputs.op("Squeeze", integers(0)) * target.scale).shifted(target.offset)
     return values if floor is None else values.op("Max", floor)

@@ -1,19 +1,16 @@
-"""The graph's middle part: each team's members as batched products, in (members, groups, units, rows)."""
+"""The graph's middle part: the networks as batched products, in (members, groups, units, rows)."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._networks.activations import LARGEST_EXPONENT
 from ..._networks.layout import COSINE, INPUTS, LINEAR, ONE_HOT, RELU, SILU, TANH, Category, Layer, Layout
 from ..ensemble import Ensemble
 from .columns import Encoded
 from .graph import DOUBLE, Graph, Tensor, integers
+from .losses import LOSSES
 
-_LEAST_LOGIT = -LARGEST_EXPONENT * math.log(
-    2
-)  # where the kernel's exponential ends; a low sharpness would show it
 _ACTIVATIONS = {
     LINEAR: lambda z: z,
     RELU: lambda z: z.op("Relu"),
@@ -24,19 +21,17 @@ _ACTIVATIONS = {
 
 
 def member_outputs(graph: Graph, ensemble: Ensemble, inputs: Encoded) -> Tensor:
-    """(n_outputs, n_members, rows) of doubles, team after team."""
-    teams = [
-        _run(graph, layout, team.weights, inputs)
-        for team, layout in zip(ensemble.teams, ensemble.layouts, strict=True)
+    """(n_outputs, n_members, rows) of doubles, one candidate after another."""
+    outputs = [
+        _run(graph, layout, own.weights, inputs)
+        for own, layout in zip(ensemble.members, ensemble.layouts, strict=True)
     ]
-    z = graph.concat(teams, axis=0).cast(DOUBLE).op("Squeeze", integers(1)).op("Transpose", perm=[1, 0, 2])
-    if not ensemble.shape.loss.n_classes:
-        return z
-    return _sum_to_one((z - z.op("ReduceMax", integers(0))).op("Max", _LEAST_LOGIT).op("Exp"))
+    z = graph.concat(outputs, axis=0).cast(DOUBLE).op("Squeeze", integers(1)).op("Transpose", perm=[1, 0, 2])
+    return LOSSES[ensemble.shape.loss.kernel_id].inverse_link(z)
 
 
 def bag_outputs(ensemble: Ensemble, members: Tensor) -> Tensor:
-    """(n_outputs, n_bags, rows), before sharpening."""
+    """(n_outputs, n_bags, rows), before shrinking."""
     return members.graph.op("MatMul", _shares(ensemble), members)
 
 
@@ -44,20 +39,13 @@ def joint_outputs(ensemble: Ensemble, members: Tensor) -> Tensor:
     """(n_outputs, rows), as `Ensemble.outputs`."""
     shares = _shares(ensemble).mean(axis=0, keepdims=True)
     mean = members.graph.op("MatMul", shares, members).op("Squeeze", integers(1))
-    centre, power = ensemble.sharpness.centre[:, None], float(ensemble.sharpness.power)
-    if not ensemble.shape.loss.n_classes:
-        return (mean - centre) * power + centre
-    return _sum_to_one(mean if power == 1 else (mean / centre).op("Pow", power) * centre)
+    return LOSSES[ensemble.shape.loss.kernel_id].shrink(mean, ensemble.centre[:, None], ensemble.factor)
 
 
 def _shares(ensemble: Ensemble) -> NDArray[np.float64]:
     """(n_bags, n_members)."""
     bags = np.arange(ensemble.n_bags)[:, None]
-    return np.hstack([(team.bags == bags) * team.shares for team in ensemble.teams])
-
-
-def _sum_to_one(odds: Tensor) -> Tensor:
-    return odds / odds.op("ReduceSum", integers(0))
+    return np.hstack([(own.bags == bags) * own.shares for own in ensemble.members])
 
 
 def _run(graph: Graph, layout: Layout, weights: NDArray[np.float32], inputs: Encoded) -> Tensor:

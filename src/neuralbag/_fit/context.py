@@ -1,4 +1,4 @@
-"""What a running fit has at hand: threads, a trainer, a clock, a checkpoint and a voice."""
+"""What a running fit has at hand: threads, a trainer, a seed, a deadline and a checkpoint."""
 
 import sys
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from .settings import Resources
 
 
 @dataclass(frozen=True)
-class Workshop:
+class FitContext:
     threads: Threads
     trainer: Trainer
     seed: int
@@ -27,18 +27,18 @@ class Workshop:
     def time_left(self) -> float:
         return self.deadline - clock()
 
-    def with_share_of_time(self, share: float) -> "Workshop":
+    def with_share_of_time(self, share: float) -> "FitContext":
         return replace(self, deadline=clock() + share * self.time_left)
 
-    def say(self, text: str) -> None:
+    def log(self, text: str) -> None:
         if self.verbose:
             print(text, file=sys.stderr, flush=True)
 
 
 @contextmanager
-def open_workshop(
+def open_context(
     resources: Resources, seed: int, started: float, checkpoint: Checkpoint | None = None
-) -> Iterator[Workshop]:
+) -> Iterator[FitContext]:
     deadline = inf if resources.time_limit is None else started + resources.time_limit
     with Threads(resources.n_jobs) as threads, open_trainer(resources.device, threads) as trainer:
-        yield Workshop(threads, trainer, seed, deadline, checkpoint, resources.verbose)
+        yield FitContext(threads, trainer, seed, deadline, checkpoint, resources.verbose)

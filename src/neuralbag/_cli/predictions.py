@@ -13,7 +13,7 @@ from .._model.model import Model
 from .terminal import printable
 
 
-class Answerer:
+class Predictor:
     def __init__(
         self, model: Model, level: float | None, threshold: float | None, positive: str | None, n_jobs: int
     ) -> None:
@@ -24,7 +24,9 @@ class Answerer:
     def frame(self, rows: Rows) -> pd.DataFrame:
         columns = (self._classes if self._labels else self._numbers)(self._model.encode(rows.X))
         if taken := [name for name in rows.kept if name in columns]:
-            raise ValueError(f"--keep {taken[0]!r} is also the name of an answer. Rename that column.")
+            raise ValueError(
+                f"--keep {taken[0]!r} is also the name of a column of the output. Rename that column."
+            )
         return pd.DataFrame(dict(rows.kept.items()) | columns, copy=False)
 
     def _numbers(self, inputs: Inputs) -> dict[str, Any]:

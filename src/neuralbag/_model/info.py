@@ -1,0 +1,64 @@
+"""How a fit went. No prediction depends on it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._encoding.inputs import Inputs
+from .._networks.spec import TunedNetwork
+from .._oob.estimate import Estimate
+from .._oob.size import SizeCurve
+from .._utils.fingerprint import fingerprint
+
+StopReason = Literal["rule", "count", "cap", "budget", "time"]
+WHY_NO_MORE_BAGS: dict[StopReason, str] = {
+    "rule": "more would barely lower the error",
+    "count": "that many were asked for",
+    "cap": "that is the most allowed",
+    "budget": "more would take too long for a default fit; they could still help a little",
+    "time": "the time ran out",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class EpochCurve:
+    """A candidate's out-of-bag loss, in the units of `oob_loss_`, at each check of its first wave."""
+
+    network: TunedNetwork
+    checks_per_epoch: int
+    losses: NDArray[np.float64]
+    raced: bool  # it lost the race, so the curve is from the race's few bags
+
+    @property
+    def epochs(self) -> NDArray[np.float64]:
+        return np.arange(1, len(self.losses) + 1) / self.checks_per_epoch
+
+
+@dataclass(frozen=True, eq=False)
+class FitInfo:
+    estimate: Estimate  # in the target's units
+    question: Literal["new rows", "new groups", "later rows"]  # what the estimate is about
+    last_value_loss: float | None  # for later rows: the error of repeating the previous target
+    epoch_curves: tuple[EpochCurve, ...]  # by candidate
+    size_curve: SizeCurve
+    stopped_by: StopReason
+    notes: tuple[str, ...]  # what the user should know about this fit
+    n_rows: int
+    left_out_bits: NDArray[np.uint8]  # (n_bags, n_rows / 8)
+    fingerprint: str  # of the encoded table and its targets
+    metrics: dict[str, float | None] = field(default_factory=dict)  # of cross-fitted predictions
+
+    @property
+    def left_out(self) -> NDArray[np.bool_]:
+        """(n_bags, n_rows): γ. A row that took no part in the fit is left out by no bag."""
+        return np.unpackbits(self.left_out_bits, axis=1, count=self.n_rows).view(np.bool_)
+
+    @property
+    def why_no_more_bags(self) -> str:
+        return WHY_NO_MORE_BAGS[self.stopped_by]
+
+
+def table_fingerprint(inputs: Inputs, targets: NDArray[Any]) -> str:
+    return fingerprint(*inputs, targets.astype(np.float64))
