@@ -56,7 +56,7 @@ def networks(X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, classes: bool
     model = kind(networks=[neuralbag.Network(hidden=(32,))], sampling="bootstrap", random_state=0)
     model = model.set_params(n_estimators=POOL["networks"]).fit(X, y)._model
     outputs = (model.bag_outputs(rows).astype(np.float32) for rows in (X, X_test))
-    for left_out, own, test in zip(model.record.left_out, *outputs, strict=True):
+    for left_out, own, test in zip(model.info.left_out, *outputs, strict=True):
         yield Member(np.flatnonzero(left_out), own[left_out], test)
 
 

@@ -8,6 +8,8 @@ import pytest
 from sklearn.base import is_classifier
 
 from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor
+from neuralbag._losses import loss_for
+from neuralbag._oob.rows import ScoredRows
 
 SMALL = [Network(hidden=(8,), learning_rate=0.03)]
 
@@ -60,6 +62,21 @@ def answers(model, X, level=0.8):
         return np.column_stack([model.predict_proba(X), *sets])
     kinds = ("prediction", "confidence")[: model.n_estimators_] if hasattr(model, "predict_interval") else ()
     return np.column_stack([model.predict(X), *(model.predict_interval(X, level, kind) for kind in kinds)])
+
+
+def bag_predictions(estimator, X):
+    """(n_bags, n_rows, n_outputs)."""
+    model = estimator._model
+    return model.target.restore(model.ensemble.bag_outputs(model.encode(X)))
+
+
+def scored_rows(targets, n_classes=0, weights=None, groups=None):
+    positions = np.arange(len(targets))
+    weights, groups = (
+        np.ones(len(targets)) if weights is None else weights,
+        positions if groups is None else groups,
+    )
+    return ScoredRows(positions, 1.0 * targets, weights, weights, groups, loss_for(n_classes))
 
 
 def out_of_bag(model):

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from neuralbag import NeuralBagRegressor, NoiseRule, load
 from neuralbag._cli import run
 from neuralbag._fit import checkpoint, stages, waves
-from neuralbag._fit.workshop import Workshop
+from neuralbag._fit.context import FitContext
 from neuralbag._networks.trainer import ThreadTrainer
 from neuralbag._utils import archive as _archive
 from neuralbag._utils.atomic import replacing
@@ -92,9 +92,9 @@ def test_a_fit_killed_anywhere_resumes_to_the_unbroken_model(kind, checks, tmp_p
 def test_without_a_seed_the_checkpoints_own_is_used(checks, tmp_path, monkeypatch):
     model = long_fit(random_state=None, checkpoint=tmp_path / "state")
     killed(lambda: model.fit(X, Y), "bags")
-    seed = _archive.read_archive(tmp_path / "state", "checkpoint", 1)[0]["seed"]
+    seed = _archive.read_archive(tmp_path / "state", "checkpoint", 1)[1]["seed"]
     resumed = everything(model.fit(X, Y))
-    monkeypatch.setattr("neuralbag._estimators.fit", lambda *given, **_: stages.fit(*given[:4], seed, True))
+    monkeypatch.setattr("neuralbag._estimators.fit", lambda *given, **_: stages.fit(*given[:5], seed, True))
     assert_array_equal(everything(long_fit().fit(X, Y)), resumed)
 
 
@@ -124,13 +124,13 @@ def test_the_command_line_resumes(checks, tmp_path, monkeypatch):
 def test_after_a_time_limit_the_rest_gives_the_unbroken_model(tmp_path, monkeypatch):
     model, race = long_fit(checkpoint=tmp_path / "state", max_epochs=10), stages.run_race
 
-    def with_other_winners(problem, plan, workshop):
-        result = race(problem, plan, workshop)
+    def with_other_winners(data, plan, context):
+        result = race(data, plan, context)
         result.winners[:] = sorted(set(result.curves) - set(result.winners))[:2]
         return result
 
     with monkeypatch.context() as patch:
-        patch.setattr(Workshop, "time_left", 0)
+        patch.setattr(FitContext, "time_left", 0)
         patch.setattr(stages, "run_race", with_other_winners)
         assert any("time limit" in note for note in model.fit(X, Y).notes_)
     assert_array_equal(everything(model.fit(X, Y)), everything(long_fit(max_epochs=10).fit(X, Y)))

@@ -120,7 +120,7 @@ def test_later_rows_are_the_only_ones_measured(neuralbag):
     summary = neuralbag(command, "--json").json
     model = NeuralBagRegressor(sampling=Blocks(gap=2), random_state=0, max_epochs=4, max_estimators=16)
     model.fit(table[["area", "town"]], table.price)
-    left_out = model._model.record.left_out
+    left_out = model._model.info.left_out
     first = left_out[left_out[:, -1]][0].argmax()
     assert summary["question"] == "later rows" and first >= 60
     assert summary["mae"] == pytest.approx(np.abs(model.oob_prediction_ - table.price)[first:].mean())

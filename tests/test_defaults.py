@@ -8,13 +8,15 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
+from fault_tools import bag_predictions
 from numpy.testing import assert_allclose
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor, NoiseRule, WindowRule
-from neuralbag._fit import problem, waves
+from neuralbag._fit import waves
+from neuralbag._fit.recipe import Recipe
 from neuralbag._utils import jit as _jit
 
 SMALL = {"networks": [Network(hidden=(8,))], "random_state": 0}
@@ -36,7 +38,7 @@ def test_defaults_beat_boosted_trees_on_a_smooth_table(friedman):
 
 def test_a_default_wave_leaves_each_row_out_twice_and_the_race_drops_candidates(friedman):
     model = friedman[0]
-    assert model._model.record.left_out.sum(axis=0).min() >= 2
+    assert model._model.info.left_out.sum(axis=0).min() >= 2
     assert model.members_["weight"].sum() == pytest.approx(1)
     losers = [position for position, curve in enumerate(model.epoch_curves_) if curve.raced]
     assert losers
@@ -76,7 +78,7 @@ def test_a_category_with_thousands_of_levels_is_learned():
 def test_waves_are_added_until_the_rule_is_content(rule):
     X, y = make_friedman1(150, noise=2, random_state=0)
     model = NeuralBagRegressor(n_estimators=rule, max_estimators=400, **SMALL).fit(X, y)
-    wave = 2 * round(1 / model._model.record.left_out.mean())
+    wave = 2 * round(1 / model._model.info.left_out.mean())
     assert wave < model.n_estimators_ < rule.decide(model.size_curve_).stopped_at + wave
 
 
@@ -132,10 +134,10 @@ def test_memory_does_not_grow_with_the_epochs(monkeypatch):
     assert peaks[1] < peaks[0] + 2**19
 
 
-def test_a_table_with_more_rows_than_judges_still_predicts_each_out_of_bag(monkeypatch):
-    monkeypatch.setattr(problem, "_MOST_JUDGES", 400)
+def test_a_table_with_more_rows_than_are_scored_still_predicts_each_out_of_bag(monkeypatch):
+    monkeypatch.setattr(NeuralBagRegressor, "_recipe", Recipe(most_scored_rows=400))
     X, y = make_friedman1(2000, noise=1, random_state=0)
     model = NeuralBagRegressor(**SMALL).fit(X, y)
-    left_out, by_bag = model._model.record.left_out, model._model.bag_outputs(X)[..., 0]
+    left_out, by_bag = model._model.info.left_out, bag_predictions(model, X)[..., 0]
     assert_allclose(model.oob_prediction_, (left_out * by_bag).sum(axis=0) / left_out.sum(axis=0), atol=1.5)
     assert abs(model.oob_loss_ - root_mean_squared_error(y, model.oob_prediction_)) < 3 * model.oob_loss_se_

@@ -89,7 +89,7 @@ def test_no_skill_is_found_in_a_random_walk():
     model = NeuralBagRegressor(**SMALL, sampling=Blocks())
     assert "No skill found" in notes(model.fit(steps[:-1, None], steps[1:]))
     assert "No skill found over time" in notes(model.fit(levels[1:-1, None], levels[2:]))
-    assert model._model.record.last_value_loss == pytest.approx(np.sqrt(np.mean(steps[-100:] ** 2)), 1e-4)
+    assert model._model.info.last_value_loss == pytest.approx(np.sqrt(np.mean(steps[-100:] ** 2)), 1e-4)
 
 
 def test_skill_is_not_denied():

@@ -66,9 +66,9 @@ def test_predictions_of_new_rows_are_the_models(regressor, ax):
 
 def test_training_rows_are_never_shown_as_fitted(regressor, ax):
     display, model = PredictionDisplay.from_estimator(regressor, X, PRICES, ax=ax), regressor._model
-    by_bag, left_out = model.ensemble.bag_outputs(model.encode(X)), model.record.left_out[:, :, None]
-    means = model.ensemble.sharpness.apply((by_bag * left_out).sum(axis=0) / left_out.sum(axis=0))
-    assert_allclose(display.predicted, model.answers(means), atol=1e-5)
+    by_bag, left_out = model.ensemble.bag_outputs(model.encode(X)), model.info.left_out[:, :, None]
+    means = model.ensemble.shrunk((by_bag * left_out).sum(axis=0) / left_out.sum(axis=0))
+    assert_allclose(display.predicted, model.from_outputs(means), atol=1e-5)
     assert ax.get_xlabel() == "predicted price, out of bag"
     assert 0.85 < display.coverage < 0.95
 

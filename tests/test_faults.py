@@ -333,9 +333,9 @@ def test_weights_reach_importance_and_the_report(monkeypatch):
 
 @pytest.mark.parametrize(("sampling", "expected"), [(Blocks(), ["key"]), ("folds", ["day", "key"])])
 def test_the_clock_of_rows_in_time_order_is_no_identifier(sampling, expected):
-    from neuralbag._inspection.suspects import suspect_columns
+    from neuralbag._inspection.suspects import suspects_in
 
     X = pd.DataFrame({"day": np.arange(120), "key": np.random.default_rng(0).permutation(120)})
     model = quick(NeuralBagRegressor, sampling=sampling).fit(X, numbers()[1])._model
-    assert [suspect.column for suspect in suspect_columns(model)] == expected
+    assert [suspect.column for suspect in suspects_in(model, None)] == expected
     assert [column.name for column in model.encoding.columns if "identifier" in column.describe()] == expected

@@ -32,9 +32,9 @@ def mixed():
 def by_hand(estimator, X):
     """Each row's mean over the bags that left it out, from a table that is encoded afresh."""
     model = estimator._model
-    left_out = model.record.left_out[:, :, None]
+    left_out = model.info.left_out[:, :, None]
     means = (model.ensemble.bag_outputs(model.encode(X)) * left_out).sum(axis=0) / left_out.sum(axis=0)
-    return model.answers(model.ensemble.sharpness.apply(means))
+    return model.from_outputs(model.ensemble.shrunk(means))
 
 
 @pytest.mark.parametrize("pass_rows", [1, 900, 4096])
@@ -105,7 +105,7 @@ def test_bad_input_is_refused(mixed):
             estimator.oob_importance(*table)
     with pytest.raises(ValueError, match="n_repeats"):
         estimator.oob_importance(X, y, n_repeats=0)
-    record = estimator._model.record
-    model = replace(estimator._model, record=replace(record, left_out_bits=0 * record.left_out_bits))
+    record = estimator._model.info
+    model = replace(estimator._model, info=replace(record, left_out_bits=0 * record.left_out_bits))
     with pytest.raises(ValueError, match="no out-of-bag rows"):
         oob_importance(model, X, y, 5, 0, 1)

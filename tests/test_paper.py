@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import typer
+from fault_tools import bag_predictions
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -64,21 +65,22 @@ def test_the_experiment_is_the_estimator(result, method, selection, tmp_path):
     assert_array_equal(outcome.widths, model.members_["network"] + 1)
     assert_array_equal(outcome.epochs, model.members_["epoch"])
     assert outcome.rmse == pytest.approx(np.sqrt(np.mean((outcome.predictions - data.y_test) ** 2)))
-    assert_allclose(outcome.predictions, model._model.bag_outputs(data.X_test).mean(axis=0)[:, 0])  # eq. 2
+    assert_allclose(outcome.predictions, bag_predictions(model, data.X_test).mean(axis=0)[:, 0])  # eq. 2
     model.save(tmp_path / "paper.nbag")
     assert_array_equal(load(tmp_path / "paper.nbag").predict(data.X_test), outcome.predictions)
 
 
 def test_every_choice_matches_brute_force(monkeypatch):
-    seen, observe = {}, _experiment._SharedWave.observe
+    seen, observe = {}, _experiment._EachAlone.observe
 
-    def record(wave, chunk, threads):
+    def record(wave, chunk):
         seen.setdefault(wave, []).append(chunk.outputs[..., 0].copy())
-        observe(wave, chunk, threads)
+        observe(wave, chunk)
 
-    monkeypatch.setattr(_experiment._SharedWave, "observe", record)
+    monkeypatch.setattr(_experiment._EachAlone, "observe", record)
     found = paper.run(SEED, 6, 600, 5, learning_rate=0.03)
-    y, left_out = found.data.y, next(iter(seen)).left_out
+    y = found.data.y
+    left_out = paper.regressor(6, 1, 1, random_state=SEED).fit(found.data.X, y)._model.info.left_out
     outputs = np.zeros((6, 5, 600, len(y)))  # φ by bag, width and epoch; 0 where the bag trained on the row
     for width, chunks in enumerate(seen.values()):
         for bag, own in enumerate(np.concatenate(chunks, axis=1)):

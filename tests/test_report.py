@@ -84,15 +84,15 @@ def test_names_and_values_stay_text(awkward):
 
 def test_dependence_is_the_mean_answer_for_a_rewritten_column(awkward):
     estimator, X, y, _ = awkward
-    model, left_out = estimator._model, estimator._model.record.left_out[:, :, None]
+    model, left_out = estimator._model, estimator._model.info.left_out[:, :, None]
     parts = summary.summarise(model, X, y, None, 1).evidence.dependences
     assert {part.name for part in parts} == set(NAMES[:5])
     for part in parts:
         levels = [{"(missing)": None, "0": False, "1": True}.get(level, level) for level in part.levels]
         for value, mean in zip([*part.grid, *levels], part.means, strict=True):
             by_bag = model.ensemble.bag_outputs(model.encode(X.assign(**{part.name: value})))
-            outputs = model.ensemble.sharpness.apply((by_bag * left_out).sum(axis=0) / left_out.sum(axis=0))
-            assert_allclose(mean, model.answers(outputs).mean(), rtol=1e-6)
+            outputs = model.ensemble.shrunk((by_bag * left_out).sum(axis=0) / left_out.sum(axis=0))
+            assert_allclose(mean, model.from_outputs(outputs).mean(), rtol=1e-6)
 
 
 def test_two_classes_get_thresholds_for_the_rarer(two_classes):
@@ -127,7 +127,7 @@ def test_the_wrong_table_leaves_the_old_page(awkward, tmp_path):
     assert path.read_text() == "old"
 
 
-def test_later_rows_are_judged_by_the_latest_beside_the_last_value(tmp_path):
+def test_later_rows_are_scored_by_the_latest_beside_the_last_value(tmp_path):
     levels = np.cumsum(np.random.default_rng(0).normal(size=401))
     X, y = levels[:-1, None], levels[1:]
     model = NeuralBagRegressor(**TINY, sampling=Blocks(20, 1)).fit(X, y)._model

@@ -60,4 +60,4 @@ def test_groups_arrive_under_metadata_routing():
         fitted = cross_validate(model, X, y, cv=GroupKFold(2), params=groups, return_estimator=True)[
             "estimator"
         ]
-    assert [each._model.record.question for each in fitted] == ["new groups"] * 2
+    assert [each._model.info.question for each in fitted] == ["new groups"] * 2

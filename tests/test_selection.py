@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
+from fault_tools import bag_predictions, scored_rows
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor
-from neuralbag._fit.waves import Wave
-from neuralbag._oob.judges import Judges
 from neuralbag._oob.selection import Selector
 from neuralbag._utils.threads import Threads
 
@@ -34,10 +33,12 @@ def bag_errors(errors, gamma, weights):  # eq. 6
     st.sampled_from([1, 3]),
     st.integers(1, 12),
 )
-def test_selector_matches_brute_force(seed, n_classes, together, unit_size, chunk):
+def test_selector_matches_brute_force(seed, n_classes, together, group_size, chunk):
     rng, (n_bags, n_checks, n_rows) = np.random.default_rng(seed), (5, 12, 42)
-    units = np.arange(n_rows) // unit_size
-    gamma = np.array([(rng.permutation(units.max() + 1) < rng.integers(3, 8))[units] for _ in range(n_bags)])
+    groups = np.arange(n_rows) // group_size
+    gamma = np.array(
+        [(rng.permutation(groups.max() + 1) < rng.integers(3, 8))[groups] for _ in range(n_bags)]
+    )
     y = 1.0 * rng.integers(n_classes, size=n_rows) if n_classes else rng.normal(size=n_rows)
     weights = rng.uniform(0.1, 2, n_rows)
     phi = rng.dirichlet(np.ones(n_classes or 2), (n_bags, n_checks, n_rows))[..., : n_classes or 1].astype(
@@ -45,7 +46,7 @@ def test_selector_matches_brute_force(seed, n_classes, together, unit_size, chun
     )
     networks = rng.normal(size=(n_bags, n_checks, 3)).astype(np.float32)
 
-    selector = Selector(Judges(np.arange(n_rows), y, weights, weights, units, n_classes), gamma, 3, together)
+    selector = Selector(scored_rows(y, n_classes, weights, groups), gamma, 3, together)
     packed = np.full((n_bags, n_checks, gamma.sum(axis=1).max(), phi.shape[3]), np.nan, np.float32)
     for bag, mask in enumerate(gamma):
         packed[bag, :, : mask.sum()] = phi[bag][:, mask]
@@ -61,8 +62,8 @@ def test_selector_matches_brute_force(seed, n_classes, together, unit_size, chun
     assert_array_equal(selector.best.weights, networks[np.arange(n_bags), expected.argmin(axis=1)])
     for bag, mask in enumerate(gamma):
         for entry, row in enumerate(np.flatnonzero(mask)):
-            check = bag_errors(errors, gamma, weights * (units != units[row]))[bag].argmin()
-            assert_array_equal(selector.best.impartial_outputs[bag, entry], phi[bag, check, row])
+            check = bag_errors(errors, gamma, weights * (groups != groups[row]))[bag].argmin()
+            assert_array_equal(selector.best.cross_fitted_outputs[bag, entry], phi[bag, check, row])
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -74,18 +75,18 @@ def test_a_fit_keeps_what_the_equations_choose(kind, sampling, selection, monkey
     X = rng.normal(size=(90, 3))
     y = np.sin(2 * X[:, 0]) + rng.normal(0, 0.5, 90)
     y = np.digitize(y, [-0.5, 0.5]) if classes else y
-    stored, observe = {}, Wave.observe
+    stored, observe = {}, Selector.observe
 
-    def storing(wave, chunk, threads):
-        stored.setdefault(wave, []).append(chunk.outputs.copy())
-        observe(wave, chunk, threads)
+    def storing(wave, outputs, *rest):
+        stored.setdefault(wave, []).append(outputs.copy())
+        observe(wave, outputs, *rest)
 
-    monkeypatch.setattr(Wave, "observe", storing)
+    monkeypatch.setattr(Selector, "observe", storing)
     networks = [Network(hidden=(width,), learning_rate=0.05) for width in (2, 5, 9)]
     settings = {"n_estimators": 16, "max_epochs": 40, "patience": None, "combine": "best", "random_state": 0}
     model = kind(networks=networks, sampling=sampling, selection=selection, **settings).fit(X, y)
 
-    gamma, errors = model._model.record.left_out, []
+    gamma, errors = model._model.info.left_out, []
     targets = y if classes else (y - y.mean()) / y.std()
     for chunks in list(stored.values())[:3]:
         outputs = np.concatenate(chunks, axis=1)
@@ -100,4 +101,4 @@ def test_a_fit_keeps_what_the_equations_choose(kind, sampling, selection, monkey
     assert_array_equal(model.members_["epoch"], epochs + 1)
     assert_allclose(model.members_["weight"], 1 / 16)
     predictions = model.predict_proba(X) if classes else model.predict(X)[:, None]
-    assert_allclose(predictions, model._model.bag_outputs(X).mean(axis=0), atol=1e-6)  # eq. 2
+    assert_allclose(predictions, bag_predictions(model, X).mean(axis=0), atol=1e-6)  # eq. 2

@@ -7,7 +7,8 @@ from sklearn import datasets
 
 from neuralbag import Blocks, Network, NeuralBagClassifier, NeuralBagRegressor
 from neuralbag._inspection import suspects as _suspects
-from neuralbag._inspection.suspects import suspect_columns
+from neuralbag._inspection.sample import training_sample
+from neuralbag._inspection.suspects import suspects_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*near the cap", "ignore:.*left out by no bag")
 
@@ -16,7 +17,8 @@ def suspects(X, y, classes=False, max_epochs=20, **settings):
     kind = NeuralBagClassifier if classes else NeuralBagRegressor
     networks = [Network(hidden=(16,))]
     model = kind(networks=networks, n_estimators=4, max_epochs=max_epochs, random_state=0, **settings)
-    return {(found.column, found.kind) for found in suspect_columns(model.fit(X, y)._model, X, y)}
+    model = model.fit(X, y)._model
+    return {(found.column, found.kind) for found in suspects_in(model, training_sample(model, X, y))}
 
 
 @pytest.fixture

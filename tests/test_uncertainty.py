@@ -2,24 +2,20 @@ from math import ceil
 
 import numpy as np
 import pytest
+from fault_tools import scored_rows
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor, load
 from neuralbag._oob.calibration import class_quantiles, multipliers, quantiles_of, thresholds
-from neuralbag._oob.judges import Judges
 
 SMALL = {"networks": [Network(hidden=(16, 16))], "max_estimators": 16, "random_state": 0, "n_jobs": 1}
 pytestmark = pytest.mark.filterwarnings("ignore:The size rule wanted")
 
 
-def judges(n, targets=None, weights=None, units=None, n_classes=0):
-    weights = np.ones(n) if weights is None else weights
-    units = np.arange(n) if units is None else units
-    return Judges(
-        np.arange(n), np.zeros(n) if targets is None else targets, weights, weights, units, n_classes
-    )
+def scored(n, targets=None, **rest):
+    return scored_rows(np.zeros(n) if targets is None else targets, **rest)
 
 
 def inside(y, bounds):
@@ -44,17 +40,17 @@ def test_each_tail_takes_its_conformal_rank(n, level):
     scores = np.random.default_rng(n).permutation(n) + 1.0 - n // 3  # the k-th smallest is k - n // 3
     rank = ceil((n + 1) * (1 + level) / 2)
     expected = n // 3 - (n + 1 - rank), rank - n // 3
-    assert_allclose(multipliers(quantiles_of(scores, judges(n)), level), expected, atol=1.01)
+    assert_allclose(multipliers(quantiles_of(scores, scored(n)), level), expected, atol=1.01)
 
 
 def test_with_just_enough_rows_both_tails_take_the_largest_error():
-    assert multipliers(quantiles_of(np.arange(-3.0, 16), judges(19)), 0.95) == (15, 15)
+    assert multipliers(quantiles_of(np.arange(-3.0, 16), scored(19)), 0.95) == (15, 15)
 
 
 def test_a_class_takes_its_own_threshold_if_it_has_the_rows():
     claims = np.concatenate([np.linspace(0.51, 0.99, 49), np.linspace(0.1, 0.5, 9), [0.01, 0.02]])
     codes = np.repeat([0, 1, 2], [49, 9, 2])
-    found = thresholds(class_quantiles(judges(60, codes, n_classes=3), np.tile(claims[:, None], 3)), 0.9)
+    found = thresholds(class_quantiles(scored(60, codes, n_classes=3), np.tile(claims[:, None], 3)), 0.9)
     # The 45th largest of 49, the 9th of 9, and for the class of 2 rows the 55th of all 60.
     # The grid of quantiles may lower each as far as the next row.
     assert (found <= [0.5501, 0.1001, 0.2501]).all() and (found >= [0.54, 0.1, 0.2]).all()
@@ -62,10 +58,12 @@ def test_a_class_takes_its_own_threshold_if_it_has_the_rows():
 
 def test_rows_count_for_what_they_are_worth():
     rng, units = np.random.default_rng(0), np.arange(2000) // 50
-    assert quantiles_of(rng.normal(size=2000), judges(2000)).n_units == 2000
-    assert quantiles_of(rng.normal(size=2000), judges(2000, units=units)).n_units > 1000
-    assert quantiles_of(rng.normal(size=40)[units], judges(2000, units=units)).n_units == 40
-    assert quantiles_of(np.arange(4.0), judges(4, weights=np.array([1, 1, 1, 9.0]))).n_units == 2  # 144 / 84
+    assert quantiles_of(rng.normal(size=2000), scored(2000)).n_effective == 2000
+    assert quantiles_of(rng.normal(size=2000), scored(2000, groups=units)).n_effective > 1000
+    assert quantiles_of(rng.normal(size=40)[units], scored(2000, groups=units)).n_effective == 40
+    assert (
+        quantiles_of(np.arange(4.0), scored(4, weights=np.array([1, 1, 1, 9.0]))).n_effective == 2
+    )  # 144 / 84
 
 
 @pytest.mark.parametrize(("level", "slack"), [(0.5, 0.04), (0.8, 0.03), (0.9, 0.025), (0.99, 0.008)])

@@ -9,7 +9,7 @@ from .rows import OobPredictions, ScoredRows, mixed
 
 _ROUNDS = 20
 _MOST_GROWTH = 1.6  # of the shrinkage's factor, from a row's few bags to the whole ensemble
-_LEAST_FACTOR = 0.0
+_LEAST_FACTOR = 0.05  # at 0 the rows' ranking would be lost, though a few rows cannot show it to be wrong
 
 
 @dataclass(frozen=True, eq=False)
