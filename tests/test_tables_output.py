@@ -26,8 +26,9 @@ def test_chunks_share_one_header_and_floats_are_exact(capsysbinary):
     assert capsysbinary.readouterr().out == b"a,b,c,d\n-0.3333333333333333,0.1,True,-1\n,2,False,2\n"
 
 
-def test_nothing_is_lost_to_a_failure_or_a_slip(tmp_path):
-    old = tmp_path / "old.csv"
+@pytest.mark.parametrize("name", ["old.csv", "old.parquet"])
+def test_nothing_is_lost_to_a_failure_or_a_slip(tmp_path, name):
+    old = tmp_path / name
     old.write_text("precious")
     (tmp_path / "link.csv").symlink_to(old)
 
@@ -48,3 +49,13 @@ def test_a_file_behind_standard_input_is_an_input(tmp_path, monkeypatch):
         monkeypatch.setattr("sys.stdin", stream)
         with pytest.raises(ValueError, match="is an input"):
             write_csv([], tmp_path / "rows.csv", inputs=["-"])
+
+
+def test_parquet_holds_the_values_themselves(tmp_path):
+    frame = pd.DataFrame({"id": ["=1+1", "007", "a\nb"], "prediction": [-1 / 3, np.nan, 2.0]})
+    assert write_csv([frame[:0], frame[:1], frame[1:]], tmp_path / "out.parquet") == 3
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), frame)
+    with pytest.raises(ValueError, match="is an input"):
+        write_csv([frame], tmp_path / "out.parquet", inputs=[tmp_path])
+    with pytest.raises(ValueError, match=r"Cannot write a \.json file"):
+        write_csv([frame], tmp_path / "out.json")

@@ -10,9 +10,10 @@ import sys
 import threading
 import warnings
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from .demo import demo
 from .evaluate import evaluate
@@ -26,11 +27,23 @@ from .terminal import tell
 _INTERRUPTED = 130
 _GRACE_SECONDS = 1.2  # after Ctrl-C, for removing unfinished files
 
+
+class _Command(TyperCommand):
+    """Refuses a second value for an option that takes one. Typer would silently keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{option.opts[0]} takes one value, and is given {given.count(option)} times.")
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(
     add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
 )
 for _command in (demo, fit, predict, evaluate, size, paper, export):
-    app.command()(_command)
+    app.command(cls=_Command)(_command)
 
 
 def _print_version(asked: bool) -> None:

@@ -30,7 +30,7 @@ def _threads(value: int) -> int:
     return value
 
 
-FILE_HELP = "CSV, TSV (also .gz), Parquet or xlsx; - is standard input."
+FILE_HELP = "CSV, TSV or JSON (also compressed), Parquet, Feather or xlsx; - is standard input."
 
 Train = Annotated[str, Argument(metavar="TRAIN", help=FILE_HELP)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `fit` wrote.")]

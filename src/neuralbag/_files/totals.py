@@ -1,19 +1,23 @@
-"""A spreadsheet's last row of totals, which would pass for an extreme row."""
+"""A spreadsheet's rows of totals, which would pass for extreme rows."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._encoding.names import level_key, tidy
+from .._encoding.names import level_key, listed, tidy
 from .._encoding.text_column import matches
-from .files import Chunk
+from .chunks import TEXT, Chunk
 
 _LABELS = ("total", "totals", "grand total", "sum")
+_SUBTOTAL = r"(?i)^\W*(sub\W?)?totals?\b|\b(sub)?totals?\W*$"
 
 
 def without_totals(chunk: Chunk, notes: list[str], levels: Collection[str] = ()) -> Chunk:
-    """A file's last chunk, less a last row that calls itself a total in a word that is none of `levels`."""
+    """A file's last chunk, less subtotals and a last row that calls itself a total, unless in `levels`."""
+    chunk = without_subtotals(chunk, notes, levels)
     for cells in chunk.columns:
         word = level_key(tidy(str(cells[-1].as_py()))).rstrip(":")
         labelled = word in _LABELS and word not in map(level_key, levels)
@@ -21,6 +25,50 @@ def without_totals(chunk: Chunk, notes: list[str], levels: Collection[str] = ())
             notes.append(f"The last row says {cells[-1].as_py()!r} and is left out.")
             return chunk.filter(chunk.rows < chunk.rows[-1])
     return chunk
+
+
+def without_subtotals(chunk: Chunk, notes: list[str], levels: Collection[str] = ()) -> Chunk:
+    """Any chunk, less the rows with a label like "Paris Total", if their numbers bear that out."""
+    for cells in filter(_mentions_total, chunk.columns):
+        at, known = np.flatnonzero(matches(cells, _SUBTOTAL)), set(map(level_key, levels))
+        labels = {
+            i: c
+            for i, c in zip(at, cells.take(at).to_pylist(), strict=True)
+            if level_key(tidy(c)) not in known
+        }
+        at = np.array(list(labels))
+        if labels and any(_are_sums(_numbers(column, mark), at) for column in chunk.columns for mark in ".,"):
+            notes.append(
+                f"{len(at):,} row(s) of totals ({listed(list(labels.values()), 3)}), from row "
+                f"{chunk.rows[at[0]]}, are left out."
+            )
+            return without_subtotals(chunk.filter(~np.isin(chunk.rows, chunk.rows[at])), notes, levels)
+    return chunk
+
+
+def _mentions_total(cells: Any) -> bool:
+    """Searches a column's bytes as a whole, which is far quicker than searching each cell."""
+    parts = getattr(cells, "chunks", [cells]) if cells.type == TEXT else []
+    return any(b"total" in bytes(part.buffers()[2] or b"").lower() for part in parts)
+
+
+def _numbers(cells: Any, decimal: str) -> NDArray[np.float64]:
+    """A rough reading, before any column has its type. What is no number counts as 0."""
+    text = pc.replace_substring_regex(cells.cast(TEXT), rf"[^-\d{decimal}]", "")
+    text = pc.replace_substring(text, decimal, ".")
+    return np.asarray(pc.if_else(matches(text, r"^-?\d{1,20}(\.\d*)?$"), text, "0").cast("float64"))
+
+
+def _are_sums(numbers: NDArray[np.float64], at: NDArray[np.intp]) -> bool:
+    """Whether at least half of these rows add up the run of rows above them, or else the run below."""
+    totals, runs = numbers[at], np.searchsorted(at, np.arange(len(numbers)))
+    others = np.where(np.isin(np.arange(len(numbers)), at), 0, numbers)
+    sums, counts = (np.bincount(runs, weights, len(at) + 1) for weights in (others, others != 0))
+    for side in (slice(None, -1), slice(1, None)):
+        summed = np.isclose(totals, sums[side], rtol=1e-3, atol=0) & (totals != 0)
+        if 2 * summed.sum() >= len(at) and (counts[side][summed] > 1).any():
+            return True
+    return False
 
 
 class Sums:
