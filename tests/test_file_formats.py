@@ -95,6 +95,14 @@ def test_a_stray_quote_is_refused_with_its_row(rows, row, separator, any_chunks)
         list(read_rows(path, schema))
 
 
+def test_a_long_file_keeps_its_rows_and_their_numbers(any_chunks):
+    notes = ["x" * (row % 7) + "\nmore" * (row % 3) for row in range(300)]
+    text = pd.DataFrame({"note": notes, "price": range(300)}).to_csv(index=False)
+    assert cells(save(text)) == {"note": notes, "price": list(map(str, range(300)))}
+    with pytest.raises(ValueError, match=r"Row 302 .* more cells"):
+        cells(save(text + "a,1,2\n"))
+
+
 def test_a_stray_quote_among_the_names_is_refused():
     with pytest.raises(ValueError, match=r"Row 1 .*quote"):
         cells(save('price,"note\n1,a\n2,55"\n3,c\n'))
@@ -299,7 +307,7 @@ def test_subtotals_are_left_out(label, layout):
 
 
 def test_a_name_with_the_word_total_is_data():
-    text = "item,size,price\nColgate,1,2.5\nColgate Total,1,2.5\nCrest,2,3.5\nOral,2,1.5\nTotal Care,3,4\nX,1,1\n"
+    text = "item,size,price\nMint,1,2.5\nMint Total,1,2.5\nSage,2,3.5\nLime,2,1.5\nTotal Care,3,4\nX,1,1\n"
     assert len(read_training(save(text), "price").y) == 6
 
 

@@ -1,4 +1,8 @@
-"""Read CSV and its relatives, a block of whole rows at a time."""
+"""Read CSV and its relatives, a block of whole rows at a time.
+
+Arrow's own streaming reader would take the rest of the file for one cell if a quote never closes, and cannot
+skip the space in `1, "a"`.
+"""
 
 import csv
 import re
@@ -17,6 +21,7 @@ from pyarrow import csv as arrow_csv
 from .chunks import HEAD_ROWS, TEXT, Chunk, Source, blank_rows, check_header, find_header, source_name
 
 _SEPARATORS = ",;\t|"
+_BLOCK_LENGTH = 2**26  # characters at most, unless one row is longer
 _QUOTE_ADVICE = 'Delete it, or write it as "" inside a quoted cell.'
 
 csv.field_size_limit(2**31 - 1)  # a long text in one cell is no damage
@@ -34,12 +39,18 @@ def read_delimited(stream: IO[str], source: Source, wanted: Sequence[str], n_cel
     separator, header = max(headers.items(), key=lambda item: item[1][:2])
     check_header(header.names, wanted, source)
     list(islice(reader := head_rows(separator), header.row - 1, header.row - 1))
-    head = head[reader.line_num :]
+    head = head[reader.line_num :]  # from the header on, whose quotes need checking too
     parser = _Parser(header.names, separator, f"{separator} " in head[0], source_name(source))
     width = mode(len(row) for row in head_rows(separator) if row)
-    lines, first = chain(head, stream), header.row
-    while text := "".join(islice(lines, max(1, n_cells // len(header.names)))):
-        chunk = parser.read(text, lines, first, width)
+    n_lines, line_length = max(1, n_cells // len(header.names)), sum(map(len, head)) // len(head)
+    unread, first = iter(head), header.row
+    while True:
+        lines = list(islice(unread, n_lines))
+        if len(lines) < n_lines:  # reading by length is far quicker than by line
+            lines += stream.read(min((n_lines - len(lines)) * line_length, _BLOCK_LENGTH)), stream.readline()
+        if not (text := "".join(lines)):
+            return
+        chunk = parser.read(text, chain(unread, stream), first, width)
         first += len(chunk.rows)
         yield chunk.filter(chunk.rows > header.row).without_empty_rows()
 
@@ -60,7 +71,7 @@ class _Parser:
         while unclosed and (line := next(following, "")):
             rest.append(line)
             unclosed = '"' not in line or self._ends_in_quotes('"' + line)
-        text += "".join(rest)
+        text += "" if unclosed else "".join(rest)
         if quoted and self._spaced:  # Arrow sees a quote only at the very start of a cell
             text = re.sub(rf'(?<![^{self._separator}\n]) *("(?:[^"]|"")*+"?)', r"\1", text)
 
@@ -68,16 +79,11 @@ class _Parser:
         rows = first + np.arange(len(table) + sum(map(len, others.values())))
         if unclosed:
             raise self._error(rows[-1], f"is damaged: it opens a quote that never closes. {_QUOTE_ADVICE}")
-        positions = [
-            np.delete(np.arange(len(rows)), list(chain(*others.values()))),
-            *map(list, others.values()),
-        ]
-        tables = [table, *(self._parse("\n".join(texts.values()), n)[0] for n, texts in others.items())]
-        tables, misfits = zip(
-            *(self._fit(t, rows[at]) for t, at in zip(tables, positions, strict=True)), strict=True
-        )
-        if misfit := min(chain(*misfits), default=None):
-            raise self._error(*misfit)
+        positions = [np.delete(np.arange(len(rows)), list(chain(*others.values())))]
+        tables = [self._fit(table, rows[positions[0]])]
+        for n, texts in others.items():
+            positions.append(np.array(list(texts)))
+            tables.append(self._fit(self._parse("\n".join(texts.values()), n)[0], rows[positions[-1]]))
         table = pa.concat_tables(tables).take(np.concatenate(positions).argsort()) if others else tables[0]
         columns = [column.chunk(0) for column in table.combine_chunks().columns]
         if quoted and len(rows) < text.count("\n") + (text[-1] != "\n"):
@@ -98,9 +104,7 @@ class _Parser:
 
         names, data = list(map(str, range(width))), pa.scalar(text, TEXT).as_buffer()
         # Only a reader without threads knows the rows' numbers.
-        reading = arrow_csv.ReadOptions(
-            column_names=names, use_threads=False, block_size=min(len(data), 2**30) + 3
-        )
+        reading = arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 3)
         parsing = arrow_csv.ParseOptions(
             delimiter=self._separator,
             newlines_in_values=True,
@@ -110,33 +114,20 @@ class _Parser:
         converting = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False)
         return arrow_csv.read_csv(data, reading, parsing, converting), others
 
-    def _fit(self, table: Any, rows: NDArray[np.int64]) -> tuple[Any, list[tuple[int, str]]]:
-        """Pad or cut rows to the header's width. Also the first for which that would be a guess, and why."""
-        width, columns = len(self._names), table.columns
-        if len(columns) < self._n_named:  # nothing shows which cell such a row lost
-            checked, problem = (
-                columns,
-                (
-                    f"has fewer cells than the {self._n_named} column names. Add a {self._separator!r} for each "
-                    "missing cell, or delete the row if it is not data."
-                ),
-            )
-        else:
-            checked, problem = (
-                columns[width:],
-                (
-                    "has more cells than there are column names. "
-                    f"Put quotes around cells that contain {self._separator!r}."
-                ),
-            )
-        misfits = []
-        for at in np.flatnonzero(~blank_rows(checked, len(rows)))[:1]:
-            spans_lines = any("\n" in column[at].as_py() for column in columns)
-            misfits.append(
-                (rows[at], problem + " It runs over several lines: look for a stray quote." * spans_lines)
-            )
-        columns += [pa.repeat(pa.scalar("", TEXT), len(rows))] * (width - len(columns))
-        return pa.table(columns[:width], list(map(str, range(width)))), misfits
+    def _fit(self, table: Any, rows: NDArray[np.int64]) -> Any:
+        """Pad or cut rows to the header's width, unless that would lose a cell or guess which was lost."""
+        width, columns, short = len(self._names), table.columns, table.num_columns < self._n_named
+        for at in np.flatnonzero(~blank_rows(columns if short else columns[width:], len(rows))):
+            if any("\n" in column[at].as_py() for column in columns):
+                advice = "It runs over several lines, so look for a stray quote."
+            elif short:
+                advice = f"Add a {self._separator!r} for each missing cell, or delete a row that is not data."
+            else:
+                advice = f"Put quotes around cells that contain {self._separator!r}."
+            problem = f"has {'fewer' if short else 'more'} cells than the {self._n_named} column names."
+            raise self._error(rows[at], f"{problem} {advice}")
+        columns += [pa.repeat(pa.scalar("", TEXT), len(rows)) for _ in range(width - len(columns))]
+        return pa.table(columns[:width], list(map(str, range(width))))
 
     def _refuse_swallowed_rows(self, columns: list[Any], rows: NDArray[np.int64]) -> None:
         """Two stray quotes make valid CSV: one cell, each of whose lines has the separators of a row."""
