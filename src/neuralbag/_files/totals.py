@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._encoding.names import level_key, listed, tidy
+from .._encoding.names import level_key, tidy
 from .._encoding.text_column import matches
 from .chunks import TEXT, Chunk
 
@@ -38,10 +38,8 @@ def without_subtotals(chunk: Chunk, notes: list[str], levels: Collection[str] = 
         }
         at = np.array(list(labels))
         if labels and any(_are_sums(_numbers(column, mark), at) for column in chunk.columns for mark in ".,"):
-            notes.append(
-                f"{len(at):,} row(s) of totals ({listed(list(labels.values()), 3)}), from row "
-                f"{chunk.rows[at[0]]}, are left out."
-            )
+            first = f"Row {chunk.rows[at[0]]} says {labels[at[0]][:60]!r}."
+            notes.append(f"{len(at):,} row(s) of totals are left out. {first}")
             return without_subtotals(chunk.filter(~np.isin(chunk.rows, chunk.rows[at])), notes, levels)
     return chunk
 
