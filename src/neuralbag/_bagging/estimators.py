@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,7 +20,8 @@ from .._encoding.frames import as_table
 from .._encoding.target import read_groups, read_labels, read_numbers, read_weights
 from .._oob.copies import find_copies
 from .._oob.size import NoiseRule, SizeTracker, WindowRule, check_count
-from .members import Member, Recipe, Voting, flat_target, is_hard
+from .._utils.counts import is_count
+from .members import Member, MemberTrainer, Voting, flat_target, is_hard
 from .tree_inputs import TreeInputs, learn_tree_inputs
 
 _Rule = NoiseRule | WindowRule
@@ -76,29 +76,39 @@ class _AutoBagging(BaseEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         rule, cap = self._rule_and_cap()
         self._check_estimator()
-        recipe = self._read(X, y, sample_weight, groups)
-        n_classes = 0 if recipe.voting.labels is None else len(recipe.voting.labels)
-        tracker = SizeTracker(recipe.targets, recipe.weights, n_classes)
+        trainer = self._read(X, y, sample_weight, groups)
+        n_classes = 0 if trainer.voting.labels is None else len(trainer.voting.labels)
+        tracker = SizeTracker(trainer.targets, trainer.weights, n_classes)
         estimators, decision = [], None
-        for member in self._grow(recipe, cap, stops_early=rule is not None):
+        for member in self._grow(trainer, cap, stops_early=rule is not None):
             if not np.isfinite(member.outputs).all():
                 raise ValueError(f"{member.estimator!r} predicts NaN or infinity. Check that it fits alone.")
             estimators.append(member.estimator)
             tracker.add(member.left_out, member.outputs)
             if rule and (decision := rule.decide(tracker.curve())):
                 break
-        self._voting = recipe.voting
+        self._voting = trainer.voting
         self.estimators_ = estimators[: decision.size] if decision else estimators
         self.n_estimators_ = len(self.estimators_)
         self.size_curve_ = tracker.curve()
         self.oob_score_ = float(self.size_curve_.score[-1])
         predictions = tracker.predictions()
-        self._keep_out_of_bag(predictions)
+        if n_classes:
+            self.oob_decision_function_ = predictions
+        else:
+            self.oob_prediction_ = predictions[:, 0]
         if rule and not decision:
-            self._warn_of_cap(rule)
-        if n_unjudged := np.isnan(predictions[:, 0]).sum():
+            needed = rule.needed(self.size_curve_)[-1] if isinstance(rule, NoiseRule) else np.nan
+            estimate = f"; it expects to need about {needed:.0f}" if needed > cap else ""
             warnings.warn(
-                f"{n_unjudged} of {len(predictions)} rows were in every bag. Their out-of-bag prediction "
+                f"max_estimators={cap} was reached before {rule!r} stopped{estimate}. "
+                "All members are kept. Raise max_estimators to let the rule choose.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        if n_never_out := np.isnan(predictions[:, 0]).sum():
+            warnings.warn(
+                f"{n_never_out} of {len(predictions)} rows were in every bag. Their out-of-bag prediction "
                 "is NaN and oob_score_ skips them. Use more members.",
                 stacklevel=3,
             )
@@ -108,7 +118,7 @@ class _AutoBagging(BaseEstimator):
         size = NoiseRule() if self.n_estimators == "auto" else self.n_estimators
         if isinstance(size, _Rule):
             return size, self.max_estimators
-        if isinstance(size, bool) or not isinstance(size, Integral) or int(size) < 1:
+        if not is_count(size):
             raise ValueError(
                 f"n_estimators={size!r} is not allowed. Use 'auto', a positive whole number, NoiseRule() "
                 "or WindowRule()."
@@ -127,7 +137,7 @@ class _AutoBagging(BaseEstimator):
         if tags.input_tags.pairwise:
             raise ValueError("A precomputed kernel or distance cannot be bagged by rows. Pass the features.")
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Recipe:
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> MemberTrainer:
         for_trees = self.estimator is None or (
             isinstance(self.estimator, BaseDecisionTree) and not issparse(X)
         )
@@ -151,13 +161,13 @@ class _AutoBagging(BaseEstimator):
             numbers = X if for_trees else _as_numbers(X, counted)
             units = _join_copies(numbers, counted, targets[counted], classes=voting.labels is not None)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        return Recipe(self.estimator, X, targets, weights, counted, units, voting, seed)
+        return MemberTrainer(self.estimator, X, targets, weights, counted, units, voting, seed)
 
-    def _grow(self, recipe: Recipe, cap: int, stops_early: bool) -> Iterator[Member]:
+    def _grow(self, trainer: MemberTrainer, cap: int, stops_early: bool) -> Iterator[Member]:
         """Members in order. Workers run ahead by a batch, and what lies past the stop is dropped."""
         n_workers = effective_n_jobs(self.n_jobs)
         if n_workers == 1:
-            yield from map(recipe.grow, range(cap))
+            yield from map(trainer.train, range(cap))
             return
         # Trees release the GIL; other estimators may not.
         with Parallel(self.n_jobs, prefer="threads" if self._inputs else None) as parallel:
@@ -165,18 +175,8 @@ class _AutoBagging(BaseEstimator):
             while start < cap:
                 each = max(start // (8 * n_workers), 4) if stops_early else 32
                 batch = range(start, min(start + each * n_workers, cap))
-                yield from parallel(delayed(recipe.grow)(index) for index in batch)
+                yield from parallel(delayed(trainer.train)(index) for index in batch)
                 start = batch.stop
-
-    def _warn_of_cap(self, rule: _Rule) -> None:
-        needed = rule.needed(self.size_curve_)[-1] if isinstance(rule, NoiseRule) else np.nan
-        estimate = f"; it expects to need about {needed:.0f}" if needed > self.max_estimators else ""
-        warnings.warn(
-            f"max_estimators={self.max_estimators} was reached before {rule!r} stopped{estimate}. "
-            "All members are kept. Raise max_estimators to let the rule choose.",
-            ConvergenceWarning,
-            stacklevel=4,
-        )
 
     def _mean_outputs(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self, "estimators_")
@@ -187,20 +187,14 @@ class _AutoBagging(BaseEstimator):
                 raise ValueError("X is 1D. Reshape your data: X.reshape(1, -1) for a single row.")
             validate_data(self, X, reset=False, skip_check_array=True)
         # The generator keeps the members' order, so the sum does not depend on the threads.
-        outputs = Parallel(self.n_jobs, prefer="threads", return_as="generator")(
+        outputs = Parallel(self.n_jobs, require="sharedmem", return_as="generator")(
             delayed(self._voting.outputs)(estimator, X) for estimator in self.estimators_
         )
         shrink = 0.5 ** len(self.estimators_).bit_length()  # exact, and the sum cannot overflow
         return np.asarray(sum(shrink * each for each in outputs)) / (shrink * len(self.estimators_))
 
     def _read_target(self, y: Any, n_rows: int) -> tuple[NDArray, Voting]:
-        raise NotImplementedError
-
-    def _keep_out_of_bag(self, predictions: NDArray[np.float64]) -> None:
-        raise NotImplementedError
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "estimators_")
+        return read_numbers(y, n_rows), Voting(None)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -308,9 +302,6 @@ class AutoBaggingClassifier(ClassifierMixin, _AutoBagging):
         # A given estimator sees the labels, which its class_weight may name; codes are quicker.
         return codes, Voting(np.arange(len(self.classes_)) if self.estimator is None else self.classes_, hard)
 
-    def _keep_out_of_bag(self, predictions: NDArray[np.float64]) -> None:
-        self.oob_decision_function_ = predictions
-
 
 class AutoBaggingRegressor(RegressorMixin, _AutoBagging):
     """Bag any regressor, adding members until out-of-bag rows show that there are enough.
@@ -351,9 +342,3 @@ class AutoBaggingRegressor(RegressorMixin, _AutoBagging):
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The members' mean prediction: (n_rows,)."""
         return self._mean_outputs(X)[:, 0]
-
-    def _read_target(self, y: Any, n_rows: int) -> tuple[NDArray, Voting]:
-        return read_numbers(y, n_rows), Voting(None)
-
-    def _keep_out_of_bag(self, predictions: NDArray[np.float64]) -> None:
-        self.oob_prediction_ = predictions[:, 0]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import binom
 from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.tree import BaseDecisionTree
@@ -39,7 +40,8 @@ def oob_size_curve(
     ------
     ValueError
         If the model has no out-of-bag rows, or if its trees, draws or stored out-of-bag predictions
-        show that it was fitted on other rows.
+        show that it was fitted on other rows. Also if it drew its rows by weight, as scikit-learn 1.9
+        does, and the heavy ones were never left out.
 
     Examples
     --------
@@ -78,6 +80,7 @@ def oob_size_curve(
         raise ValueError("Every member trained on every row, so none is out of bag. Fit with bootstrap=True.")
     if hasattr(model, "oob_score_"):
         _check_stored(model, targets, None if hard and n_classes else predictions)
+    _check_heavy_rows(draws, np.isnan(predictions[:, 0]), weights > 0)
     return tracker.curve()
 
 
@@ -116,6 +119,19 @@ def _check_length(model: Any, draws: list[NDArray[np.integer]], weights: NDArray
         raise _other_rows(f"it drew from about {n_reached:,} rows and X has {len(weights):,}")
 
 
+def _check_heavy_rows(draws: list[NDArray[np.integer]], never_out: NDArray, counted: NDArray) -> None:
+    """Rows drawn by weight can be in every bag. A curve without them would flatter the model."""
+    n_rows, n_never_out = counted.sum(), never_out[counted].sum()
+    if n_never_out and np.mean([never_out[drawn].mean() for drawn in draws]) > 0.01:
+        by_chance = np.prod([counted[np.unique(drawn)].sum() / n_rows for drawn in draws])
+        if binom.sf(n_never_out - 1, n_rows, by_chance) < 1e-6:
+            raise ValueError(
+                f"The model drew its rows by weight, and no member left out {n_never_out:,} of the heaviest, "
+                "so a curve would ignore them. Fit it with class_weight='balanced_subsample', or give "
+                "the weights to AutoBaggingClassifier or AutoBaggingRegressor, which draw rows evenly."
+            )
+
+
 def _class_codes(model: Any, y: Any, n_rows: int) -> NDArray[np.intp]:
     classes, codes = read_labels(y, n_rows)
     if classes.tolist() != model.classes_.tolist():
@@ -151,8 +167,8 @@ def _check_stored(model: Any, targets: NDArray, predictions: NDArray[np.float64]
     if len(stored) != len(targets):
         raise _other_rows(f"it was fitted on {len(stored):,} rows and X has {len(targets):,}")
     if predictions is not None:
-        judged = ~np.isnan(predictions[:, 0])
-        if not _close(predictions[judged].ravel(), stored[judged].ravel()):
+        left_out = ~np.isnan(predictions[:, 0])
+        if not _close(predictions[left_out].ravel(), stored[left_out].ravel()):
             raise _other_rows("X does not give its stored out-of-bag predictions")
     if model.oob_score is True:  # rather than a metric of the user's
         score = (
@@ -163,5 +179,5 @@ def _check_stored(model: Any, targets: NDArray, predictions: NDArray[np.float64]
 
 
 def _close(found: NDArray, stored: NDArray) -> bool:
-    """Equal up to float32 rounding, judged against the spread so that an offset hides nothing."""
+    """Equal up to float32 rounding, left_out against the spread so that an offset hides nothing."""
     return not found.size or np.allclose(found, stored, rtol=1e-11, atol=1e-4 * np.ptp(stored))

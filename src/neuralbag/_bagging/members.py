@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -44,7 +45,7 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class MemberTrainer:
     """All that a worker needs. Member i depends on `seed` and i alone, so `n_jobs` cannot change it."""
 
     estimator: Any  # None for the default tree
@@ -56,7 +57,7 @@ class Recipe:
     voting: Voting
     seed: int
 
-    def grow(self, index: int) -> Member:
+    def train(self, index: int) -> Member:
         rng = np.random.default_rng([self.seed, index])
         counts = np.zeros(len(self.targets), np.uint8)
         counts[self.drawn_from] = draw_bags("bootstrap", 1, self.units, None, 2, rng).counts[0]
@@ -95,7 +96,9 @@ class Recipe:
             if y.min() == y.max():  # many classifiers refuse a single class
                 estimator, options = DummyClassifier(), {}
             y = self.voting.labels[y]
-        estimator.fit(take_rows(self.X, rows), y, **options)
+        # The weights are the draw itself, so they must reach a wrapped estimator without its requesting them.
+        with config_context(enable_metadata_routing=False):
+            estimator.fit(take_rows(self.X, rows), y, **options)
         return estimator
 
 

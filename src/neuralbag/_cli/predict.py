@@ -1,8 +1,6 @@
 """`neuralbag predict`: a file of rows in, a CSV of answers out, chunk by chunk."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 from typer import Argument, BadParameter, Option
@@ -41,29 +39,15 @@ def predict(
     if threshold is not None and not 0 <= threshold <= 1:
         raise BadParameter(f"--threshold {threshold:g} is not a probability from 0 to 1.")
 
-    with _without_scipy():
-        from .._files.files import FileOptions
-        from .._files.output import write_csv
-        from .._files.prediction_file import read_rows
-        from .._utils.threads import overlapped
-        from .answers import Answerer, for_terminal
-        from .reading import open_model, with_remarks
+    from .._files.files import FileOptions
+    from .._files.output import write_csv
+    from .._files.prediction_file import read_rows
+    from .._utils.threads import overlapped
+    from .answers import Answerer, for_terminal
+    from .reading import open_model, with_remarks
 
-        fitted, schema = open_model(model)
-        answerer = Answerer(fitted, interval, threshold, positive, jobs)
-        chunks = read_rows(rows, schema, keep=keep or (), options=FileOptions(encoding, decimal, date_format))
-        frames = overlapped(answerer.frame, with_remarks(chunks))
-        write_csv(
-            map(for_terminal, frames) if out == "-" and sys.stdout.isatty() else frames, out, [model, rows]
-        )
-
-
-@contextmanager
-def _without_scipy() -> Iterator[None]:
-    """Numba loads SciPy's linear algebra if it can. No kernel of ours uses it, and it is slow to import."""
-    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        if sys.modules["scipy"] is None:
-            del sys.modules["scipy"]
+    fitted, schema = open_model(model)
+    answerer = Answerer(fitted, interval, threshold, positive, jobs)
+    chunks = read_rows(rows, schema, keep=keep or (), options=FileOptions(encoding, decimal, date_format))
+    frames = overlapped(answerer.frame, with_remarks(chunks))
+    write_csv(map(for_terminal, frames) if out == "-" and sys.stdout.isatty() else frames, out, [model, rows])

@@ -1,1 +1,1 @@
-"""Compiling, threads, safe writes, fingerprints and optional imports."""
+"""Compiling, threads, memory, safe writes, fingerprints and optional imports."""

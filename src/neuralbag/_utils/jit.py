@@ -6,11 +6,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event, registry
 from numpy.typing import DTypeLike, NDArray
 
 # Not all of `fastmath`: it would let LLVM assume away the NaN that shows a diverged network.
@@ -36,22 +37,35 @@ def kernel(*settings: object) -> Callable[[_Function], _Function]:
     """Compile a function that Python calls, and keep it on disk where a folder is writable.
 
     Numba notices edits only to the function's own file. The cache is therefore named after every
-    source in its folder, and after `settings`: the constants that are compiled in.
+    source in its folder, and after `settings`: the constants that are compiled in. The CPU is in the
+    name too, since machines that share a folder and compile at once would write the same data file.
     """
 
     def decorate(function: _Function) -> _Function:
+        cpu = registry.cpu_target.target_context.codegen().magic_tuple()  # its name and its features
+        build = settings, cpu, numba.__version__, vars(numba.config)["BOUNDSCHECK"]
         sources = [Path(__file__), *sorted(Path(function.__code__.co_filename).parent.glob("*.py"))]
-        digest = hashlib.sha256(repr((settings, vars(numba.config)["BOUNDSCHECK"])).encode())
-        for source in sources:
-            digest.update(source.read_bytes())
+        digest = hashlib.sha256(b"".join([repr(build).encode(), *map(Path.read_bytes, sources)]))
         function.__qualname__ += f"_{digest.hexdigest()[:12]}"
         compiled = _njit(**_OPTIONS)(function)
         with suppress(RuntimeError):  # no folder is writable: each process compiles for itself
-            compiled.enable_caching()
-            compiled._cache._guard_against_spurious_io_errors = lambda: suppress(OSError)  # a full disk
+            compiled._cache = _Cache(function)
         return compiled
 
     return decorate
+
+
+class _Cache(caching.FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba's own method first imports its whole compiler and SciPy's BLAS, which no kernel calls.
+        with suppress(Exception):
+            return self._load_overload(sig, target_context)
+        with suppress(OSError):  # a file is damaged, so start a new index and compile again
+            self.flush()
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):  # a full disk, or an index that is still damaged
+            super().save_overload(sig, data)
 
 
 def contiguous(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """One pool of threads for kernels that release the GIL."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +20,9 @@ def thread_count(n_jobs: int | None) -> int:
     from joblib.parallel import get_active_backend
 
     limit = os.environ.get("OMP_NUM_THREADS", "")  # joblib sets this in the workers of a parallel search
+    if limit == "1" and "distributed" in sys.modules and "MALLOC_TRIM_THRESHOLD_" in os.environ:
+        # Dask's LocalCluster sets both here for its workers to inherit, so use what this process began with.
+        limit = sys.modules["psutil"].Process().environ().get("OMP_NUM_THREADS", "")  # Dask imports psutil
     has_own_limit = limit.isdigit() and threading.current_thread() is threading.main_thread()
     if get_active_backend()[0].nesting_level and not has_own_limit:  # the search has taken the cores
         return 1

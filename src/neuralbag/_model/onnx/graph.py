@@ -16,6 +16,7 @@ FLOAT, DOUBLE, TEXT = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.Tens
 INTEGER, BOOLEAN = onnx.TensorProto.INT64, onnx.TensorProto.BOOL
 _OPSETS = {"": 18, "ai.onnx.ml": 3}
 _IR_VERSION = 8  # the oldest that these opsets allow; onnx's default is too new for many runtimes
+_MAX_BYTES = 2 * 10**9  # of constants; the file is one protobuf message, which holds under 2 GiB
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Graph:
         self._constants: list[Any] = []
         self._inputs: list[Any] = []
         self._outputs: list[Any] = []
+        self._n_bytes = 0
 
     def free_name(self, wanted: str) -> str:
         while wanted in self._taken:
@@ -83,6 +85,12 @@ class Graph:
     def constant(self, value: Any) -> Tensor:
         name = self.free_name(f"constant{len(self._constants)}")
         array = np.asarray(value, None if isinstance(value, np.ndarray | np.generic) else np.float64)
+        self._n_bytes += array.nbytes
+        if self._n_bytes > _MAX_BYTES:
+            raise ValueError(
+                f"The model is larger than the {_MAX_BYTES / 1e9:g} GB that an ONNX file holds. "
+                "Fit it with a smaller n_estimators or smaller networks."
+            )
         self._constants.append(onnx.numpy_helper.from_array(array, name))
         return Tensor(self, name)
 

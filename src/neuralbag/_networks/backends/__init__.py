@@ -29,19 +29,21 @@ def checked_device(device: object) -> str:
     return device
 
 
-def open_trainer(device: str, threads: Threads) -> AbstractContextManager[Trainer]:
+def open_trainer(device: str, threads: Threads, table_bytes: int = 0) -> AbstractContextManager[Trainer]:
+    """`table_bytes` is the encoded table's size, so that a cluster can refuse it before any training."""
     if device != "cpu":
         from .gpu import TorchTrainer
 
         return nullcontext(TorchTrainer(device.removeprefix("torch:")))
-    from joblib.parallel import get_active_backend
+    from joblib.parallel import BACKENDS, get_active_backend
 
     backend, _ = get_active_backend()
-    if any(kind.__name__ == "DaskDistributedBackend" for kind in type(backend).__mro__):
-        from .cluster import ClusterTrainer, inside_a_task
+    if isinstance(backend, BACKENDS.get("dask", ())):  # joblib registers it on first use
+        from .cluster import ClusterTrainer, check_size, inside_a_task
 
         # A search has spread its fits already, and a task that waited for other tasks could starve them.
         if not inside_a_task():
+            check_size(table_bytes)
             return closing(ClusterTrainer(backend))
     return nullcontext(ThreadTrainer(threads))
 
