@@ -1,6 +1,7 @@
 import pickle
 import warnings
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,6 +10,7 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import CountVectorizer
@@ -148,13 +150,31 @@ def test_groups_reach_fit_under_metadata_routing():
     assert max(fitted.oob_score_ for fitted in result["estimator"]) < 0.3
 
 
+@few_members
+def test_metadata_routing_does_not_change_a_member_that_wraps_another():
+    X, y = problem(60)
+    model = classifier(CalibratedClassifierCV(RidgeClassifier(), cv=2), 3)
+    expected = model.fit(X, y > 0).predict_proba(X)
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert_array_equal(model.fit(X, y > 0).predict_proba(X), expected)
+
+
+@few_members
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading", "sequential"])
+def test_joblibs_backend_changes_nothing(backend):
+    X, y = problem(60)
+    expected = regressor(Ridge(), 4).fit(X, y).predict(X)
+    with joblib.parallel_config(backend=backend):
+        assert_array_equal(regressor(Ridge(), 4, n_jobs=2).fit(X, y).predict(X), expected)
+
+
 def test_rows_in_every_bag_are_nan_skipped_and_counted():
     X, y = problem(100)
     with pytest.warns(UserWarning, match="in every bag") as caught:
         model = regressor(n_estimators=3).fit(X, y + 1000)
-    judged = ~np.isnan(model.oob_prediction_)
-    assert str(caught[0].message).startswith(f"{(~judged).sum()} of 100")
-    assert_allclose(model.oob_score_, r2_score(y[judged] + 1000, model.oob_prediction_[judged]))
+    left_out = ~np.isnan(model.oob_prediction_)
+    assert str(caught[0].message).startswith(f"{(~left_out).sum()} of 100")
+    assert_allclose(model.oob_score_, r2_score(y[left_out] + 1000, model.oob_prediction_[left_out]))
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 from collections import Counter
 from unittest import mock
@@ -14,10 +16,11 @@ from sklearn.model_selection import cross_val_score
 from test_kernel import problem
 
 from neuralbag import Network, NeuralBagRegressor
-from neuralbag._networks.backends import on_cluster
+from neuralbag._networks.backends import on_cluster, open_trainer
 from neuralbag._networks.state import ChunkPlan, TrainingArrays
 from neuralbag._networks.train import advance
 from neuralbag._networks.trainer import Job
+from neuralbag._utils.threads import Threads, thread_count
 
 distributed = pytest.importorskip("distributed")
 cluster = pytest.importorskip("neuralbag._networks.backends.cluster")
@@ -63,8 +66,13 @@ def in_process(local):
     yield from start(processes=False)
 
 
-@pytest.fixture
-def processes(local):  # after a local fit, the workers find the kernel compiled
+@pytest.fixture(scope="module")
+def all_cores():
+    return thread_count(-1)
+
+
+@pytest.fixture(scope="module")
+def processes(local, all_cores):  # after a local fit, the workers find the kernel compiled
     yield from start(processes=True)
 
 
@@ -87,16 +95,16 @@ def wait_until(condition):
 def test_work_spreads_each_table_travels_once_and_the_model_is_the_local_one(in_process, local, monkeypatch):
     arrived, trained = [], []
 
-    def count_tables(shelf, worker):
+    def count_tables(plugin, worker):
         arrived.extend(
-            (worker.address, i.inputs.numbers.shape) for i in shelf.items if type(i) is TrainingArrays
+            (worker.address, i.inputs.numbers.shape) for i in plugin.items if type(i) is TrainingArrays
         )
 
     def counted(examples, *rest):
         trained.append((distributed.get_worker().address, examples))
         return advance(examples, *rest)
 
-    monkeypatch.setattr(cluster._Shelf, "setup", count_tables)
+    monkeypatch.setattr(cluster._Constants, "setup", count_tables)
     monkeypatch.setattr(cluster, "advance", counted)
     with on_cluster(in_process.scheduler.address):
         model = new_model().fit(X, y)
@@ -133,10 +141,32 @@ def test_a_client_that_vanishes_leaves_no_table_behind(in_process):
     wait_until(lambda: not held(in_process))
 
 
+def test_a_table_too_large_to_send_is_refused_before_any_task(in_process, monkeypatch):
+    monkeypatch.setattr(cluster, "_MAX_BYTES", X.size * 4)
+    monkeypatch.setattr(cluster, "advance", trained := mock.Mock())
+    with on_cluster(in_process.scheduler.address):
+        with pytest.raises(ValueError, match="Fit on one machine"):
+            new_model().fit(X, y)
+        with pytest.raises(ValueError, match="take 5 GB"):
+            open_trainer("cpu", Threads(), 5 * 10**9)
+    assert not trained.called and not held(in_process)
+
+
+def test_a_thread_limit_that_the_process_began_with_outlasts_dask():
+    code = "import distributed, neuralbag._utils.threads as t; print(t.thread_count(-1))"
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "MALLOC_TRIM_THRESHOLD_": "65536"}
+    assert int(subprocess.check_output([sys.executable, "-c", code], env=environment)) == 1
+
+
 def test_a_search_with_more_fits_than_threads_does_not_deadlock(in_process):
     with joblib.parallel_config(backend="dask", client=in_process):
         scores = cross_val_score(new_model(), X, y, cv=3, n_jobs=-1)
     assert_array_equal(scores, cross_val_score(new_model(), X, y, cv=3))
+
+
+def test_the_thread_limit_that_dask_sets_for_its_workers_does_not_bind_the_client(processes, all_cores):
+    assert "OMP_NUM_THREADS" in os.environ
+    assert thread_count(-1) == all_cores
 
 
 def test_a_worker_killed_in_mid_fit_loses_nothing(processes, local, monkeypatch):

@@ -73,6 +73,28 @@ def test_weighted_fits_are_recognised(model):
     assert np.isfinite(oob_size_curve(*fitted(model, 10, weights=weights), weights).limit[-1])
 
 
+@pytest.mark.parametrize("by", ["class_weight", "sample_weight", "bagging"])
+def test_a_curve_never_ignores_heavy_rare_rows(by):
+    X, y = np.random.default_rng(0).normal(size=(300, 3)), np.arange(300) < 12
+    weights = None if by == "class_weight" else np.where(y, 24.0, 1)
+    model = ensemble.RandomForestClassifier(40, class_weight="balanced" if weights is None else None)
+    model = ensemble.BaggingClassifier(n_estimators=40) if by == "bagging" else model
+    model.set_params(random_state=0).fit(X, y, sample_weight=weights)
+    if all(0 in drawn for drawn in model.estimators_samples_):  # newer scikit-learn draws by weight
+        with pytest.raises(ValueError, match="no member left out 12 of the heaviest"):
+            oob_size_curve(model, X, y, weights)
+    else:  # noise cannot find the rare rows
+        assert oob_size_curve(model, X, y, weights).score[-1] <= np.average(~y, weights=weights) + 1e-9
+
+
+@pytest.mark.parametrize("n_estimators", [1, 3, 40])
+def test_mild_weights_and_rows_that_chance_put_in_every_bag_are_accepted(n_estimators):
+    X, y = np.random.default_rng(0).normal(size=(2000, 1)), np.arange(2000) < 800
+    for class_weight in (None, "balanced"):
+        model = ensemble.RandomForestClassifier(n_estimators, max_depth=1, class_weight=class_weight)
+        assert len(oob_size_curve(model.set_params(random_state=0).fit(X, y), X, y)) == n_estimators
+
+
 @pytest.mark.parametrize("model", TREES + OTHERS)
 def test_other_rows_are_refused(model):
     model, X, y = fitted(model, oob_score=model in OTHERS)

@@ -12,6 +12,7 @@ import pytest
 import neuralbag
 
 TESTS = Path(__file__).parent
+LANES = "4", "8", "16"
 PREDICT = """
 import numpy as np
 from neuralbag._networks import layout, passes, predict, spec
@@ -31,15 +32,21 @@ def run_python(*arguments, **environment):
     return result
 
 
-@pytest.mark.parametrize("lanes", ["4", "8", "16"])
-def test_each_lane_count_matches_the_reference_with_bounds_checked(lanes):
-    files = [
-        str(TESTS / "test_kernel.py"),
-        f"{TESTS / 'test_selection.py'}::test_selector_matches_brute_force",
-    ]
-    run_python(
-        "-m", "pytest", "-qx", "-p", "no:cacheprovider", *files, NEURALBAG_LANES=lanes, NUMBA_BOUNDSCHECK="1"
-    )
+@pytest.fixture(scope="module", autouse=True)
+def lane_builds(tmp_path_factory):
+    """The kernel's tests for each lane count. They run side by side, while this file's other tests do."""
+    folder, builds = tmp_path_factory.mktemp("lanes"), {}
+    for lanes in LANES:
+        command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", TESTS / "test_kernel.py"]
+        if lanes == "16":  # selection has no vectors, so one build checks its bounds
+            command.append(f"{TESTS / 'test_selection.py'}::test_selector_matches_brute_force")
+        environment = os.environ | {"NEURALBAG_LANES": lanes, "NUMBA_BOUNDSCHECK": "1"}
+        with open(folder / lanes, "w") as log:
+            builds[lanes] = subprocess.Popen(command, env=environment, stdout=log, stderr=log), folder / lanes
+    yield builds
+    for process, _ in builds.values():
+        process.kill()
+        process.wait()
 
 
 def test_the_bounds_check_catches_a_vector_that_overhangs():
@@ -77,3 +84,9 @@ def test_only_the_first_process_compiles_and_an_edit_elsewhere_is_never_stale(tm
     source = tmp_path / "neuralbag/_networks/activations.py"
     source.write_text(source.read_text().replace("value = _tanh(z)", "value = _tanh(z) + 0.75"))
     assert output_and_compiled() == ("2.512", True)
+
+
+@pytest.mark.parametrize("lanes", LANES)
+def test_each_lane_count_matches_the_reference_with_bounds_checked(lane_builds, lanes):
+    process, log = lane_builds[lanes]
+    assert process.wait() == 0, log.read_text()

@@ -116,7 +116,8 @@ def test_every_kind_of_column_with_gaps_and_unseen_levels(export, classes):
     assert_agrees(model, session, X, y, 0.8)
     assert_agrees(model, session, X[:1], y, 0.8)
     assert [len(answer) for answer in session.run(None, feed(session, X[:0]))] == [0, 0, 0]
-    as_they_come = {name: X[name].to_numpy(object) for name in ("colour", "town")}
+    # ONNX Runtime spells a gap with `str`, and "None" is one of the colours.
+    as_they_come = {"colour": X.colour.to_numpy(object, na_value=np.nan), "town": X.town.to_numpy(object)}
     assert_agrees(model, session, X, y, 0.8, feed(session, X) | as_they_come)
     as_empty = {name: X[name].fillna("").to_numpy(object) for name in ("colour", "town")}
     assert_agrees(model, session, X, y, 0.8, feed(session, X) | as_empty)
@@ -189,6 +190,17 @@ def test_too_few_rows_for_the_level_export_with_a_warning(export, kind, outputs)
     assert session.get_modelmeta().custom_metadata_map["level"] == "null"
     with pytest.raises(ValueError, match="level=90"):
         export(model, 90)
+
+
+def test_a_model_too_large_for_onnx_is_refused_and_the_old_file_stays(tmp_path, monkeypatch):
+    X, path = np.random.default_rng(0).normal(size=(60, 20)), tmp_path / "model.onnx"
+    model = NeuralBagRegressor(**SMALL).fit(X, X[:, 0])
+    model.to_onnx(path)
+    before = path.read_bytes()
+    monkeypatch.setattr("neuralbag._model.onnx.graph._MAX_BYTES", len(before) // 2)
+    with pytest.raises(ValueError, match="that an ONNX file holds"):
+        model.to_onnx(path)
+    assert path.read_bytes() == before
 
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):

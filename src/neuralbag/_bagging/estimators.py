@@ -74,13 +74,20 @@ class _AutoBagging(BaseEstimator):
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
-        rule, cap = self._rule_and_cap()
+        check_count("max_estimators", self.max_estimators, 1)
+        size: Any = NoiseRule() if self.n_estimators == "auto" else self.n_estimators
+        rule, cap = (size, self.max_estimators) if isinstance(size, _Rule) else (None, size)
+        if not is_count(cap):
+            raise ValueError(
+                f"n_estimators={size!r} is not allowed. Use 'auto', a positive whole number, NoiseRule() "
+                "or WindowRule()."
+            )
         self._check_estimator()
         trainer = self._read(X, y, sample_weight, groups)
         n_classes = 0 if trainer.voting.labels is None else len(trainer.voting.labels)
         tracker = SizeTracker(trainer.targets, trainer.weights, n_classes)
         estimators, decision = [], None
-        for member in self._grow(trainer, cap, stops_early=rule is not None):
+        for member in self._grow(trainer, int(cap), stops_early=rule is not None):
             if not np.isfinite(member.outputs).all():
                 raise ValueError(f"{member.estimator!r} predicts NaN or infinity. Check that it fits alone.")
             estimators.append(member.estimator)
@@ -113,18 +120,6 @@ class _AutoBagging(BaseEstimator):
                 stacklevel=3,
             )
 
-    def _rule_and_cap(self) -> tuple[_Rule | None, int]:
-        check_count("max_estimators", self.max_estimators, 1)
-        size = NoiseRule() if self.n_estimators == "auto" else self.n_estimators
-        if isinstance(size, _Rule):
-            return size, self.max_estimators
-        if not is_count(size):
-            raise ValueError(
-                f"n_estimators={size!r} is not allowed. Use 'auto', a positive whole number, NoiseRule() "
-                "or WindowRule()."
-            )
-        return None, int(size)
-
     def _check_estimator(self) -> None:
         if self.estimator is None:
             return
@@ -149,12 +144,9 @@ class _AutoBagging(BaseEstimator):
         weights = read_weights(sample_weight, n_rows)
         counted = np.flatnonzero(weights)
         if len(counted) == 1 < n_rows:
-            raise ValueError(
-                "Only one row has a positive sample_weight, so no bag can leave it out. Give two."
-            )
+            raise ValueError("Only one row has a positive sample_weight. A bag needs another to leave out.")
         self._inputs: TreeInputs | None = learn_tree_inputs(X, counted) if for_trees else None
-        if self._inputs:
-            X = self._inputs.encode(X, type(self).__name__)
+        X = self._inputs.encode(X, type(self).__name__) if self._inputs else X
         if groups is not None:
             units = np.unique(read_groups(groups, n_rows)[counted], return_inverse=True)[1]
         else:
@@ -182,9 +174,9 @@ class _AutoBagging(BaseEstimator):
         check_is_fitted(self, "estimators_")
         if self._inputs:
             X = self._inputs.encode(X, type(self).__name__)
+        elif hasattr(self, "n_features_in_") and getattr(X, "ndim", 2) == 1:
+            raise ValueError("X is 1D. Reshape your data: X.reshape(1, -1) for a single row.")
         else:
-            if hasattr(self, "n_features_in_") and getattr(X, "ndim", 2) == 1:
-                raise ValueError("X is 1D. Reshape your data: X.reshape(1, -1) for a single row.")
             validate_data(self, X, reset=False, skip_check_array=True)
         # The generator keeps the members' order, so the sum does not depend on the threads.
         outputs = Parallel(self.n_jobs, require="sharedmem", return_as="generator")(

@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
+import sklearn
 from numpy.typing import NDArray
 from scipy.stats import binom
 from sklearn.base import is_classifier, is_regressor
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 from sklearn.tree import BaseDecisionTree
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -15,6 +16,8 @@ from .._oob.size import SizeCurve, SizeTracker
 from .members import Voting, flat_target, is_hard
 
 _TREES_CHECKED = 10  # together they trained on 99% of the rows
+# Older trees may send a training row with gaps to another leaf than the one that it was counted in.
+_GAPS_FIND_THEIR_LEAVES = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
 
 
 def oob_size_curve(
@@ -64,13 +67,16 @@ def oob_size_curve(
     weights = read_weights(sample_weight, n_rows)
     _check_length(model, draws, weights)
     n_classes = len(model.classes_) if is_classifier(model) else 0
-    targets = _class_codes(model, y, n_rows) if n_classes else read_numbers(y, n_rows)
+    classes, targets = read_labels(y, n_rows) if n_classes else (np.empty(0), read_numbers(y, n_rows))
+    if n_classes and classes.tolist() != model.classes_.tolist():
+        raise _other_rows(f"its classes are {model.classes_} and those of y are {classes}")
     reader = Voting(np.arange(n_classes) if n_classes else None, hard)  # members predict class indices
     tracker = SizeTracker(targets, weights, n_classes)
+    leaves_are_exact = _GAPS_FIND_THEIR_LEAVES or not (X != X).sum()
     for index, (member, drawn) in enumerate(zip(model.estimators_, draws, strict=True)):
         columns = slice(None) if features is None else features[index]
         counts = np.bincount(drawn, minlength=n_rows)
-        if index < _TREES_CHECKED and isinstance(member, BaseDecisionTree):
+        if index < _TREES_CHECKED and isinstance(member, BaseDecisionTree) and leaves_are_exact:
             rows = np.flatnonzero(counts)
             _check_leaves(member, X[rows][:, columns], targets[rows], counts[rows])
         rows = np.flatnonzero(counts == 0)
@@ -96,9 +102,7 @@ def _draws(model: Any) -> list[NDArray[np.integer]]:
         raise ValueError(f"The model has {model.n_outputs_} targets. A size curve is for one.")
     draws = model.estimators_samples_  # rebuilt on each access, so read once
     if len(draws) != len(model.estimators_):
-        raise ValueError(
-            "After warm_start the model has forgotten its first members' rows. Fit it in one go."
-        )
+        raise ValueError("After warm_start the model has lost its first members' rows. Fit it in one go.")
     return draws
 
 
@@ -130,13 +134,6 @@ def _check_heavy_rows(draws: list[NDArray[np.integer]], never_out: NDArray, coun
                 "so a curve would ignore them. Fit it with class_weight='balanced_subsample', or give "
                 "the weights to AutoBaggingClassifier or AutoBaggingRegressor, which draw rows evenly."
             )
-
-
-def _class_codes(model: Any, y: Any, n_rows: int) -> NDArray[np.intp]:
-    classes, codes = read_labels(y, n_rows)
-    if classes.tolist() != model.classes_.tolist():
-        raise _other_rows(f"its classes are {model.classes_} and those of y are {classes}")
-    return codes
 
 
 def _check_leaves(member: Any, X: Any, targets: NDArray, counts: NDArray[np.intp]) -> None:
@@ -171,9 +168,7 @@ def _check_stored(model: Any, targets: NDArray, predictions: NDArray[np.float64]
         if not _close(predictions[left_out].ravel(), stored[left_out].ravel()):
             raise _other_rows("X does not give its stored out-of-bag predictions")
     if model.oob_score is True:  # rather than a metric of the user's
-        score = (
-            accuracy_score(targets, stored.argmax(axis=1)) if stored.ndim == 2 else r2_score(targets, stored)
-        )
+        score = np.mean(targets == stored.argmax(axis=1)) if stored.ndim == 2 else r2_score(targets, stored)
         if not np.isclose(score, model.oob_score_, atol=1e-4):
             raise _other_rows("y does not give its stored out-of-bag score")
 

@@ -1,7 +1,7 @@
 """Fit any scikit-learn estimator on one bootstrap sample, and read its predictions."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,8 +37,7 @@ class Voting:
         return outputs
 
 
-@dataclass(frozen=True, eq=False)
-class Member:
+class Member(NamedTuple):
     estimator: Any
     left_out: NDArray[np.intp]  # (n_left_out,) rows
     outputs: NDArray  # (n_left_out, n_outputs)

@@ -1,8 +1,7 @@
 """`neuralbag size`: how many trees does this table need?"""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import BadParameter, Option
 
@@ -10,19 +9,16 @@ from . import options
 from .terminal import Page, figure, print_json, warnings_into
 
 _PICTURES = (".png", ".svg", ".pdf")
-
-
-class Learner(StrEnum):
-    forest = "forest"
-    trees = "trees"
+_DEFAULT_PLOT = Path("neuralbag-size.png")
 
 
 def size(
     train: options.Train,
     target: options.Target,
     learner: Annotated[
-        Learner, Option(help="scikit-learn's default random forest, or plain bagged trees.")
-    ] = Learner.forest,
+        Literal["forest", "trees"],
+        Option(help="scikit-learn's default random forest, or plain bagged trees."),
+    ] = "forest",
     tolerance: Annotated[
         float,
         Option(
@@ -30,9 +26,7 @@ def size(
         ),
     ] = 0.01,
     max_estimators: Annotated[int, Option(metavar="N", min=1, help="The most trees to grow.")] = 1000,
-    plot: Annotated[Path, Option(metavar="FILE", help="The picture: PNG, SVG or PDF.")] = Path(
-        "neuralbag-size.png"
-    ),
+    plot: Annotated[Path, Option(metavar="FILE", help="The picture: PNG, SVG or PDF.")] = _DEFAULT_PLOT,
     task: options.TaskFlag = None,
     categorical: options.Categorical = None,
     ignore: options.Ignore = None,
@@ -49,10 +43,16 @@ def size(
     if plot.suffix.lower() not in _PICTURES:
         raise BadParameter(f"--plot needs a name that ends in one of {', '.join(_PICTURES)}.")
 
+    from matplotlib.figure import Figure
+    from sklearn.tree import DecisionTreeClassifier
+
+    from .._bagging.estimators import AutoBaggingClassifier, AutoBaggingRegressor
     from .._files.files import FileOptions
     from .._files.output import check_outputs
     from .._files.training_file import read_training
     from .._oob.size import NoiseRule, WindowRule
+    from .._utils.atomic import replacing
+    from ..plots import SizeDisplay
     from .summary import with_flags
 
     check_outputs([plot], [train])
@@ -67,18 +67,22 @@ def size(
         options=FileOptions(encoding, decimal, date_format),
     )
     rule, warned = NoiseRule(tolerance), list[str]()
-    model = _bagging(
-        table.task, learner, n_estimators=rule, max_estimators=max_estimators, n_jobs=jobs, random_state=seed
-    )
+    regression = table.task == "regression"  # there, scikit-learn's forest tries every column at each split
+    tree = DecisionTreeClassifier(max_features="sqrt") if learner == "forest" and not regression else None
+    kind = AutoBaggingRegressor if regression else AutoBaggingClassifier
+    model = kind(tree, rule, max_estimators=max_estimators, n_jobs=jobs, random_state=seed)
     with warnings_into(warned):
         model.fit(table.X, table.y, table.weights, table.groups)
-    _draw(model, plot)
+    picture = Figure(figsize=(10, 3.8), layout="constrained")
+    SizeDisplay.from_estimator(model, ax=picture.subplots(1, 2))
+    with replacing(plot) as file:
+        picture.savefig(file, format=plot.suffix[1:], dpi=110)
     window = WindowRule().decide(model.size_curve_)
     result = {
         "task": table.task,
         "task_reason": table.task_reason,
         "rows": len(table.y),
-        "learner": learner.value,
+        "learner": learner,
         "tolerance": tolerance,
         "n_estimators": model.n_estimators_,
         "stopped_by": "rule" if rule.decide(model.size_curve_) else "cap",
@@ -89,29 +93,6 @@ def size(
         "notes": [*table.notes, *map(with_flags, warned)],
     }
     (print_json if json else _print)(result)
-
-
-def _bagging(task: str, learner: Learner, **parameters: Any) -> Any:
-    from sklearn.tree import DecisionTreeClassifier
-
-    from .._bagging.estimators import AutoBaggingClassifier, AutoBaggingRegressor
-
-    if task == "regression":  # there, scikit-learn's forest tries every column at each split
-        return AutoBaggingRegressor(**parameters)
-    tree = DecisionTreeClassifier(max_features="sqrt") if learner == Learner.forest else None
-    return AutoBaggingClassifier(tree, **parameters)
-
-
-def _draw(model: Any, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    from .._utils.atomic import replacing
-    from ..plots import SizeDisplay
-
-    picture = Figure(figsize=(10, 3.8), layout="constrained")
-    SizeDisplay.from_estimator(model, ax=picture.subplots(1, 2))
-    with replacing(path) as file:
-        picture.savefig(file, format=path.suffix[1:], dpi=110)
 
 
 def _print(result: dict[str, Any]) -> None:

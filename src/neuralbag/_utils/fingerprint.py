@@ -18,7 +18,5 @@ def fingerprint(*arrays: Any) -> str:
         for start in range(0, len(rows) if rows.size else 0, height):
             block = np.ascontiguousarray(rows[start : start + height]).reshape(-1)  # a view, in C order
             # The bytes of an object array are addresses.
-            digest.update(
-                ascii(block.tolist()).encode() if block.dtype.hasobject else block.view(np.uint8).data
-            )
+            digest.update(ascii(block.tolist()).encode() if block.dtype.hasobject else block.view("B").data)
     return digest.hexdigest()[:32]

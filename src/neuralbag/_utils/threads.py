@@ -55,19 +55,16 @@ class Threads:
 
     def map(self, function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
         """In order. The caller works too, and each thread takes the next item as soon as it is free."""
-        waiting = deque(enumerate(items))
-        results: list[Any] = [None] * len(waiting)
+        numbered = list(enumerate(items))
+        waiting = iter(numbered)  # shared by the threads; each step of it is atomic
+        results: list[Any] = [None] * len(numbered)
 
         def work() -> None:
             try:
-                while waiting:
-                    try:
-                        index, item = waiting.popleft()
-                    except IndexError:  # another thread took the last
-                        return
+                for index, item in waiting:
                     results[index] = function(item)
             finally:
-                waiting.clear()  # after an error or Ctrl-C, nobody starts more
+                numbered.clear()  # after an error or Ctrl-C, nobody starts more
 
         helpers = [self._pool.submit(work) for _ in range(min(self.count, len(results)) - 1) if self._pool]
         work()

@@ -25,7 +25,7 @@ from ..trainer import Job
 _FIXED = tuple(name for name in State._fields if name not in MOVING)
 _TASKS_PER_THREAD = 2  # so that one task travels while the other runs
 _ATTEMPTS = 3  # to reach every worker, when one dies just then
-_MAX_BYTES = 2 * 10**9  # a plugin travels as one string of bytes, and Dask reads none of 2 GiB
+_MAX_BYTES = 4 * 10**9  # a plugin travels as one MessagePack string, which holds under 4 GiB
 
 _Place = tuple[str, int]  # a plugin's name, and a position among its items
 
@@ -54,11 +54,9 @@ async def _clear(prefix: str, dask_scheduler: Any) -> None:
 
 
 def inside_a_task() -> bool:
-    try:
-        get_worker()
-    except ValueError:
-        return False
-    return True
+    with suppress(ValueError):
+        return get_worker() is not None
+    return False
 
 
 def check_size(n_bytes: int) -> None:
