@@ -21,7 +21,7 @@ from .._encoding.target import read_groups, read_labels, read_numbers, read_weig
 from .._oob.copies import find_copies
 from .._oob.size import NoiseRule, SizeTracker, WindowRule, check_count
 from .._utils.counts import is_count
-from .members import Member, MemberTrainer, Voting, flat_target, is_hard
+from .members import MemberTrainer, Voting, flat_target, is_hard
 from .tree_inputs import TreeInputs, learn_tree_inputs
 
 _Rule = NoiseRule | WindowRule
@@ -87,11 +87,11 @@ class _AutoBagging(BaseEstimator):
         n_classes = 0 if trainer.voting.labels is None else len(trainer.voting.labels)
         tracker = SizeTracker(trainer.targets, trainer.weights, n_classes)
         estimators, decision = [], None
-        for member in self._grow(trainer, int(cap), stops_early=rule is not None):
-            if not np.isfinite(member.outputs).all():
-                raise ValueError(f"{member.estimator!r} predicts NaN or infinity. Check that it fits alone.")
-            estimators.append(member.estimator)
-            tracker.add(member.left_out, member.outputs)
+        for member, left_out, outputs in self._grow(trainer, int(cap), stops_early=rule is not None):
+            if not np.isfinite(outputs).all():
+                raise ValueError(f"{member!r} predicts NaN or infinity. Check that it fits alone.")
+            estimators.append(member)
+            tracker.add(left_out, outputs)
             if rule and (decision := rule.decide(tracker.curve())):
                 break
         self._voting = trainer.voting
@@ -136,8 +136,7 @@ class _AutoBagging(BaseEstimator):
         for_trees = self.estimator is None or (
             isinstance(self.estimator, BaseDecisionTree) and not issparse(X)
         )
-        if not for_trees:
-            (X,) = indexable(X)
+        X = X if for_trees else indexable(X)[0]
         n_rows = as_table(X).n_rows if for_trees else X.shape[0] if hasattr(X, "shape") else len(X)
         validate_data(self, X, skip_check_array=True)
         targets, voting = self._read_target(flat_target(y), n_rows)
@@ -155,7 +154,7 @@ class _AutoBagging(BaseEstimator):
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         return MemberTrainer(self.estimator, X, targets, weights, counted, units, voting, seed)
 
-    def _grow(self, trainer: MemberTrainer, cap: int, stops_early: bool) -> Iterator[Member]:
+    def _grow(self, trainer: MemberTrainer, cap: int, stops_early: bool) -> Iterator[tuple]:
         """Members in order. Workers run ahead by a batch, and what lies past the stop is dropped."""
         n_workers = effective_n_jobs(self.n_jobs)
         if n_workers == 1:
@@ -186,7 +185,7 @@ class _AutoBagging(BaseEstimator):
         return np.asarray(sum(shrink * each for each in outputs)) / (shrink * len(self.estimators_))
 
     def _read_target(self, y: Any, n_rows: int) -> tuple[NDArray, Voting]:
-        return read_numbers(y, n_rows), Voting(None)
+        return read_numbers(y, n_rows), Voting(None)  # the classifier reads labels instead
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,7 @@
 """Fit any scikit-learn estimator on one bootstrap sample, and read its predictions."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,12 +37,6 @@ class Voting:
         return outputs
 
 
-class Member(NamedTuple):
-    estimator: Any
-    left_out: NDArray[np.intp]  # (n_left_out,) rows
-    outputs: NDArray  # (n_left_out, n_outputs)
-
-
 @dataclass(frozen=True, eq=False)
 class MemberTrainer:
     """All that a worker needs. Member i depends on `seed` and i alone, so `n_jobs` cannot change it."""
@@ -56,14 +50,15 @@ class MemberTrainer:
     voting: Voting
     seed: int
 
-    def train(self, index: int) -> Member:
+    def train(self, index: int) -> tuple[Any, NDArray[np.intp], NDArray]:
+        """The fitted member, the rows that it left out, and its outputs for them."""
         rng = np.random.default_rng([self.seed, index])
         counts = np.zeros(len(self.targets), np.uint8)
         counts[self.drawn_from] = draw_bags("bootstrap", 1, self.units, None, 2, rng).counts[0]
         rows, left_out = np.flatnonzero(counts), np.flatnonzero(counts == 0)
         fit = self._fit_tree if self.estimator is None else self._fit_clone
         estimator = fit(rows, counts[rows], rng)
-        return Member(estimator, left_out, self.voting.outputs(estimator, take_rows(self.X, left_out)))
+        return estimator, left_out, self.voting.outputs(estimator, _take_rows(self.X, left_out))
 
     def _fit_tree(self, rows: NDArray[np.intp], counts: NDArray, rng: np.random.Generator) -> Any:
         X, y, weights = self.X[rows], self.targets[rows], self.weights[rows]
@@ -97,11 +92,11 @@ class MemberTrainer:
             y = self.voting.labels[y]
         # The weights are the draw itself, so they must reach a wrapped estimator without its requesting them.
         with config_context(enable_metadata_routing=False):
-            estimator.fit(take_rows(self.X, rows), y, **options)
+            estimator.fit(_take_rows(self.X, rows), y, **options)
         return estimator
 
 
-def take_rows(X: Any, rows: NDArray[np.intp]) -> Any:
+def _take_rows(X: Any, rows: NDArray[np.intp]) -> Any:
     return X.take(rows, axis=0) if type(X) is np.ndarray else _safe_indexing(X, rows)
 
 

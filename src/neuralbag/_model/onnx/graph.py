@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partialmethod
 from importlib.metadata import version
 from typing import Any
 
@@ -29,17 +30,8 @@ class Tensor:
     def op(self, kind: str, *others: Any, **attributes: Any) -> "Tensor":
         return self.graph.op(kind, self, *others, **attributes)
 
-    def __add__(self, other: Any) -> "Tensor":
-        return self.op("Add", other)
-
-    def __sub__(self, other: Any) -> "Tensor":
-        return self.op("Sub", other)
-
-    def __mul__(self, other: Any) -> "Tensor":
-        return self.op("Mul", other)
-
-    def __truediv__(self, other: Any) -> "Tensor":
-        return self.op("Div", other)
+    __add__, __sub__ = partialmethod(op, "Add"), partialmethod(op, "Sub")
+    __mul__, __truediv__ = partialmethod(op, "Mul"), partialmethod(op, "Div")
 
     def shifted(self, offset: Any) -> "Tensor":
         """Add a constant of any size. ONNX Runtime drops an Add of a double that is 0 as a float."""

@@ -90,14 +90,17 @@ class ClusterTrainer:
         self._send([item for items in needs for item in items])
         n_tasks = _TASKS_PER_THREAD * sum(self._client.nthreads().values())
         total_cost, chunks = sum(job.cost for job in jobs), [empty_chunk(*job) for job in jobs]
-        destinations, futures = [], []
+        tasks, destinations, futures = [], [], list[Any]()
+        for job, chunk, items in zip(jobs, chunks, needs, strict=True):
+            places = [self._sent[id(item)][0] for item in items]
+            for bags in slices(len(job.state.arrays), ceil(n_tasks * job.cost / total_cost)):
+                moving = [getattr(job.state, name)[bags] for name in MOVING]
+                tasks.append(partial(_train, places, bags, moving, job.plan))
+                destinations.append([*moving, *(array[bags] for array in chunk)])
         try:
-            for job, chunk, items in zip(jobs, chunks, needs, strict=True):
-                places = [self._sent[id(item)][0] for item in items]
-                for bags in slices(len(job.state.arrays), ceil(n_tasks * job.cost / total_cost)):
-                    moving = [getattr(job.state, name)[bags] for name in MOVING]
-                    futures.append(self._submit(partial(_train, places, bags, moving, job.plan)))
-                    destinations.append([*moving, *(array[bags] for array in chunk)])
+            with warnings.catch_warnings():  # a task holds its whole state so that it can be repeated
+                warnings.filterwarnings("ignore", "Sending large graph")
+                futures.extend(self._client.submit(task, **self._options) for task in tasks)
             results = self._client.gather(futures)
         finally:  # after Ctrl-C, a traceback would keep the futures, and so the tasks, alive
             for future in futures:
@@ -110,11 +113,6 @@ class ClusterTrainer:
     def close(self) -> None:
         if self._client.status == "running":
             self._client.run_on_scheduler(_clear, self._name)
-
-    def _submit(self, task: Any) -> Any:
-        with warnings.catch_warnings():  # the state is large on purpose: a task that holds it can be repeated
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(task, **self._options)
 
     def _send(self, items: list[Any]) -> None:
         """Send every worker those of `items` that it does not have yet."""
