@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partialmethod
 from importlib.metadata import version
 from typing import Any
 
@@ -16,6 +17,7 @@ FLOAT, DOUBLE, TEXT = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.Tens
 INTEGER, BOOLEAN = onnx.TensorProto.INT64, onnx.TensorProto.BOOL
 _OPSETS = {"": 18, "ai.onnx.ml": 3}
 _IR_VERSION = 8  # the oldest that these opsets allow; onnx's default is too new for many runtimes
+_MAX_BYTES = 2 * 10**9  # of constants; the file is one protobuf message, which holds under 2 GiB
 
 
 @dataclass(frozen=True)
@@ -28,17 +30,8 @@ class Tensor:
     def op(self, kind: str, *others: Any, **attributes: Any) -> "Tensor":
         return self.graph.op(kind, self, *others, **attributes)
 
-    def __add__(self, other: Any) -> "Tensor":
-        return self.op("Add", other)
-
-    def __sub__(self, other: Any) -> "Tensor":
-        return self.op("Sub", other)
-
-    def __mul__(self, other: Any) -> "Tensor":
-        return self.op("Mul", other)
-
-    def __truediv__(self, other: Any) -> "Tensor":
-        return self.op("Div", other)
+    __add__, __sub__ = partialmethod(op, "Add"), partialmethod(op, "Sub")
+    __mul__, __truediv__ = partialmethod(op, "Mul"), partialmethod(op, "Div")
 
     def shifted(self, offset: Any) -> "Tensor":
         """Add a constant of any size. ONNX Runtime drops an Add of a double that is 0 as a float."""
@@ -64,6 +57,7 @@ class Graph:
         self._constants: list[Any] = []
         self._inputs: list[Any] = []
         self._outputs: list[Any] = []
+        self._n_bytes = 0
 
     def free_name(self, wanted: str) -> str:
         while wanted in self._taken:
@@ -83,6 +77,12 @@ class Graph:
     def constant(self, value: Any) -> Tensor:
         name = self.free_name(f"constant{len(self._constants)}")
         array = np.asarray(value, None if isinstance(value, np.ndarray | np.generic) else np.float64)
+        self._n_bytes += array.nbytes
+        if self._n_bytes > _MAX_BYTES:
+            raise ValueError(
+                f"The model is larger than the {_MAX_BYTES / 1e9:g} GB that an ONNX file holds. "
+                "Fit it with a smaller n_estimators or smaller networks."
+            )
         self._constants.append(onnx.numpy_helper.from_array(array, name))
         return Tensor(self, name)
 
