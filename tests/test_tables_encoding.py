@@ -167,11 +167,12 @@ def test_only_the_given_rows_are_learned_from():
 
 def test_text_that_holds_numbers():
     reals = np.linspace(0, 1, 40)
-    assert_same(encoded(reals.astype(str)[:, None]), encoded(reals[:, None]))
+    for text in (str, bytes):
+        assert_same(encoded(reals.astype(text)[:, None]), encoded(reals[:, None]))
     assert_same(encoded(column(reals.astype(str))), encoded(reals[:, None]))
     assert learn_encoding(column([str(75000 + i % 20) for i in range(40)])).columns[0].kind == "category"
     for values in ([*reals, "oops"], [*reals.astype(str), "oops"]):
-        with pytest.raises(ValueError, match=r"'a' holds 'oops' at row 40.*categorical_features"):
+        with pytest.raises(ValueError, match=r"'a' holds 'oops' in row 40.*categorical_features"):
             learn_encoding(column(values))
 
 
@@ -238,7 +239,7 @@ def test_bad_categorical_features(categorical):
     [
         ({"b": [1], "a": [1]}, "must be in the same order"),
         ({"a": [1], "c": [1]}, "unseen at fit time:\n- c\n.*now missing:\n- b\n"),
-        ({"a": [1], "b": ["many"]}, "'b' holds 'many' at row 0"),
+        ({"a": [1], "b": ["many"]}, "'b' holds 'many' in row 0"),
         ({"a": [1], "b": [-np.inf]}, "'b' holds infinity"),
         ({"a": [1], "b": [dt.datetime(2020, 1, 1)]}, "'b' holds .*number"),
         ({0: [1]}, "X has 1 features, but Model is expecting 2 features"),

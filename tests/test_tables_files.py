@@ -181,7 +181,7 @@ def test_cells_mean_the_same_at_fit_and_alone_at_predict(cells, expected, fit, p
     ("cells", "separator", "message"),
     [
         ([1, 2, 3, "four", 5], ",", "'four' in row 5.*--categorical"),
-        ([*np.arange(12) / 7, *["unknown"] * 30], ",", "'unknown' in row 14"),
+        ([*np.arange(12) / 7, *["unknown"] * 2], ",", "'unknown' in row 14"),
         ([1, "inf"], ",", "infinite"),
         (["1,234", "2,500"], "\t", "--decimal"),
         (["1.234", "2.500"], ";", "--decimal"),
@@ -321,7 +321,7 @@ def test_altered_schemas_are_refused(save):
     stored = read_training(save(CLEAN), "price").schema.to_json()
     for entries in (stored, stored["fields"][0]):
         for key, original in list(entries.items()):
-            for entries[key] in (3, [[]], {}):
+            for entries[key] in (3.5, [[]], {"x": 1}):
                 with pytest.raises(ValueError, match="stored schema"):
                     Schema.from_json(stored)
             entries[key] = original

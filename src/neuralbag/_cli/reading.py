@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .._encoding.names import listed
 from .._encoding.schema import Schema
-from .._files.prediction_file import Rows
+from .._files.prediction_file import PredictionRows
 from .._model.file import read_model
 from .._model.model import Model
 from .terminal import tell
@@ -16,10 +16,10 @@ def open_model(path: Path) -> tuple[Model, Schema]:
     saved = read_model(path)
     if saved.schema is None:  # fitted in Python
         return saved.model, Schema.from_encoding(saved.model.encoding)
-    return saved.model, Schema.from_json(saved.schema)
+    return saved.model, Schema.from_json(saved.schema).with_statistics(saved.model.encoding)
 
 
-def with_remarks(chunks: Iterable[Rows]) -> Iterator[Rows]:
+def with_remarks(chunks: Iterable[PredictionRows]) -> Iterator[PredictionRows]:
     """Pass the chunks on, and after the last say what was odd about them."""
     unknown, first_blank, n_blank, n_without_target = Counter[str](), 0, 0, 0
     for rows in chunks:

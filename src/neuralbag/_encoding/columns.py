@@ -1,77 +1,334 @@
-"""What is learned about one column: its kind, its statistics and its levels."""
+"""One class for each kind of column: what it learns, how it reads and encodes cells, and how it is saved.
+
+The tags and the fields are part of the model format. A new field needs a default.
+Text is parsed by modules that load pyarrow, so they are imported only where there is such text.
+"""
 
 import heapq
 import math
-import re
-from collections import Counter
-from dataclasses import dataclass, replace
+import sys
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from itertools import compress
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
+from msgspec import Meta, Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from .cells import (
-    DATE_TYPES,
-    DURATION_TYPES,
-    NUMBER_TYPES,
-    Cells,
-    Coded,
-    Dates,
-    as_number,
-    level_text,
-    refuse_infinity,
-    to_dates,
-    to_numbers,
-)
-from .scaling import CYCLE_SECONDS, Scaling, learn_cycles, learn_scaling
+from .cells import Cells, Coded, Dates, as_number, level_text, refuse_infinity, to_dates, to_numbers
+from .frames import Table
+from .inputs import Inputs
+from .levels import ROUGHLY_MISSING, level_matcher, merge_spellings, respelled, worth_merging
+from .names import rough_keys, tidy
+from .scaling import DAY, Cycle, Scaling, cycle_inputs, learn_cycles, learn_scaling, scale
+
+if TYPE_CHECKING:
+    from .text_column import TextColumn
 
 MAX_LEVELS = 4_096  # a column's level for missing cells included
-SCALED_KINDS = ("number", "boolean", "date")
-KINDS = (*SCALED_KINDS, "category", "constant", "empty")
-_ISO_DATE = re.compile(r"\d{4}-[01]\d-[0-3]\d($|[T ]\d\d:)")
-_PADDED = re.compile(r"0\d")  # 007 is a code, not a quantity
+Count = Annotated[int, Meta(ge=0, le=sys.maxsize)]
+WithinDay = Annotated[float, Meta(ge=-DAY, le=DAY)]
+RowSelection = NDArray[np.intp] | slice
 
 
-@dataclass(frozen=True)
-class Column:
-    """One column of the user's table. The `Encoding` that holds it fills in the positions it feeds."""
+class Column(Struct, frozen=True, dict=True, forbid_unknown_fields=True, tag_field="kind"):
+    """One column of the user's table. The `Encoding` that holds it fills in the positions that it feeds."""
 
     name: str
-    kind: str  # one of KINDS
-    n_missing: int
-    n_distinct: int
+    n_missing: Count = 0
+    n_distinct: Count = 0
     looks_like_identifier: bool = False
-    scaling: Scaling | None = None  # for SCALED_KINDS; a date is scaled as seconds since 1970
-    cycles: tuple[str, ...] = ()  # a date feeds its trend, then a sine and a cosine for each cycle
-    zoned: bool = False  # the dates had a time zone
-    levels: tuple[str, ...] = ()  # levels[i] has code i + 1
     number_positions: tuple[int, ...] = ()
     code_positions: tuple[int, ...] = ()  # at most one
+    levels: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
 
     @property
     def n_numbers(self) -> int:
-        return 1 + 2 * len(self.cycles) if self.scaling else 0
-
-    @property
-    def missing_code(self) -> int:
-        """The last code if the column had gaps, else 0. In a column without levels it is a flag."""
-        return len(self.levels) + 1 if self.n_missing and self.kind != "empty" else 0
+        return 0
 
     @property
     def n_levels(self) -> int:
-        return self.missing_code or len(self.levels)
+        """Its codes run from 0 to this. If the column had gaps, the last code marks them."""
+        return int(self.n_missing > 0)
+
+    @property
+    def is_used(self) -> bool:
+        return bool(self.n_numbers or self.n_levels)
+
+    def read(self, text: "TextColumn") -> tuple[Cells, Self]:
+        """The values of cells that are written as text, and the column with what they show of spelling."""
+        return respelled(text.coded(), level_matcher(())), self
+
+    def learn(self, cells: Any, rows: RowSelection) -> "Column":
+        """The column with the statistics of these rows, which may show it to be constant or empty."""
+        raise NotImplementedError
+
+    def encode(self, table: Table, position: int, inputs: Inputs) -> None:
+        inputs.codes[:, self.code_positions[0]] = table.coded(position).index < 0
+
+    def describe(self) -> str:
+        """One short line on how the column is used, without its name."""
+        parts = [self._summary()]
+        parts += [f"{self.n_missing:,} missing"] if self.n_missing and self.n_levels else []
+        parts += ["looks like an identifier"] if self.looks_like_identifier else []
+        return ", ".join(parts if self.is_used else [*parts, "not used"])
+
+    def _summary(self) -> str:
+        return self.kind
+
+
+class Constant(Column, frozen=True, tag="constant"):
+    """One value. All that it can tell is where it is missing."""
+
+
+class Empty(Column, frozen=True, tag="empty"):
+    @property
+    def n_levels(self) -> int:
+        return 0
+
+
+class Spelling(Struct, frozen=True, forbid_unknown_fields=True):
+    """How the training table wrote numbers or dates, which settles what a later cell leaves open."""
+
+    unit: str = ""  # of measurement, such as $, % or kg
+    decimal: Literal[".", ","] | None = None
+    marks: Literal["", ".", ",", ".,"] = ""  # which of the point and the comma stood in the numbers
+    date_format: str | None = None
+    words: tuple[str, ...] = ()  # those too common to be slips, such as "unknown" or ">20"
+
+
+class Scaled(Column, frozen=True):
+    """A column whose values lie on a line."""
+
+    scaling: Scaling = Scaling(0.0, 1.0, 0.0, 1.0)
+    spelling: Spelling = Spelling()
+
+    @property
+    def n_numbers(self) -> int:
+        return 1
+
+    def values(self, cells: Cells) -> NDArray[Any]:
+        """A frame's cells as numbers, with NaN for gaps."""
+        raise NotImplementedError
+
+    def shown(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Some of `values`, as a reader would know them."""
+        return values.astype(np.float64)
+
+    def read_frame(self, cells: Coded, at_fit: bool = False) -> tuple[Any, Self]:
+        from .text_column import Reading, frame_text
+
+        return self.read(frame_text(self.name, cells, Reading(in_file=False, at_fit=at_fit)))
+
+    def _learn(self, values: NDArray[Any], rows: RowSelection, finish: Callable[..., Column]) -> Column:
+        ordered = np.sort(values[rows]).astype(np.float64, copy=False)
+        n_rows, ordered = len(ordered), ordered[: np.searchsorted(ordered, np.nan)]
+        if not len(ordered):
+            return Empty(self.name, n_rows)
+        if math.isinf(ordered[0]) or math.isinf(ordered[-1]):
+            refuse_infinity(values, self.name)
+        if (scaling := learn_scaling(ordered)) is None:
+            return Constant(self.name, n_rows - len(ordered), 1)
+        n_distinct = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+        learned = replace(self, n_missing=n_rows - len(ordered), n_distinct=n_distinct, scaling=scaling)
+        return finish(learned, ordered)
+
+
+class Number(Scaled, frozen=True, tag="number"):
+    """It has no `encode` of its own: `Encoding` scales all such columns together, for speed."""
+
+    def read(self, text: "TextColumn") -> tuple[Cells, Self]:
+        from .text_numbers import read_numbers
+
+        numbers, spelling = read_numbers(text, self.spelling)
+        return numbers, replace(self, spelling=spelling)
+
+    def values(self, cells: Cells) -> NDArray[Any]:
+        plain = not self.spelling.unit and self.spelling.decimal != ","
+        return to_numbers(cells, self.name, self.read_frame, plain)
+
+    def learn(self, cells: Any, rows: RowSelection) -> Column:
+        return self._learn(self.values(cells), rows, Number._finish)
+
+    def _finish(self, ordered: NDArray[np.float64]) -> Column:
+        low, high, n = float(ordered[0]), float(ordered[-1]), self.n_distinct
+        if (n, low, high) == (2, 0, 1):
+            return Boolean(self.name, self.n_missing, n, scaling=self.scaling, spelling=self.spelling)
+        counts_rows = n == len(ordered) + self.n_missing >= 30 and high - low < 2 * n and high % 1 == 0
+        return replace(self, looks_like_identifier=counts_rows and not (ordered % 1).any())
+
+    def _summary(self) -> str:
+        return f"number, median {self.scaling.median:.6g}"
+
+
+class Boolean(Number, frozen=True, tag="boolean"):
+    def read(self, text: "TextColumn") -> tuple[Cells, Self]:
+        from .text_numbers import truth_as_digits
+
+        return super().read(truth_as_digits(text))
+
+    def _summary(self) -> str:
+        return self.kind
+
+
+class Date(Scaled, frozen=True, tag="date"):
+    """Seconds since 1970 feed a trend, then a sine and a cosine for each cycle."""
+
+    cycles: Annotated[tuple[Cycle, ...], Meta(max_length=3)] = ()
+    zoned: bool = False
+    # For dates that told only the day: their offset from UTC, and their earliest and latest time of day at
+    # that offset, which daylight saving sets apart. Other times are moved there, to get their day's answer.
+    whole_days: tuple[WithinDay, WithinDay, WithinDay] | None = None
+
+    @property
+    def n_numbers(self) -> int:
+        return 1 + 2 * len(self.cycles)
+
+    def read(self, text: "TextColumn") -> tuple[Cells, Self]:
+        from .text_dates import read_dates
+
+        dates, spelling = read_dates(text, self.spelling)
+        column = replace(self, spelling=spelling)
+        if text.reading.at_fit:
+            return dates, replace(column, zoned=dates.all_or_none_zoned(self.name, text.rows))
+        return column._comparable(dates, text.rows) if text.reading.in_file else dates, column
+
+    def values(self, cells: Cells) -> NDArray[Any]:
+        seconds = self._comparable(to_dates(cells, self.name, self.read_frame)).seconds
+        if self.whole_days is None:
+            return seconds
+        offset, earliest, latest = self.whole_days
+        times = seconds + offset - np.floor((seconds + offset) / DAY) * DAY  # far quicker than %
+        return seconds + (np.minimum(np.maximum(times, earliest), latest) - times)
+
+    def shown(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values.astype("datetime64[s]")
+
+    def _comparable(self, dates: Dates, rows: NDArray[np.int64] | None = None) -> Dates:
+        """With a time zone if the column had one at fit, else without. Each row is judged by itself."""
+        odd = np.isnan(dates.offsets) == self.zoned
+        if odd is np.False_ or not (odd := odd & ~np.isnan(dates.seconds)).any():
+            return dates
+        if "day" in self.cycles:
+            raise ValueError(
+                f"Column {self.name!r} had {'a' if self.zoned else 'no'} time zone at fit and has "
+                f"{'none' if self.zoned else 'one'} in row {odd.argmax() if rows is None else rows[odd][0]}, "
+                "so its hours cannot be compared. Pass it as at fit."
+            )
+        seconds = dates.seconds
+        if self.whole_days:  # the day is the one that is written
+            seconds = np.where(odd, seconds + np.nan_to_num(dates.offsets) - self.whole_days[0], seconds)
+        return Dates(seconds, 0.0 if self.zoned else np.nan)
+
+    def learn(self, cells: Any, rows: RowSelection) -> Column:
+        dates = to_dates(cells, self.name, self.read_frame)
+        column = replace(self, zoned=dates.all_or_none_zoned(self.name), whole_days=dates.whole_days(rows))
+        return column._learn(dates.seconds, rows, Date._finish)
+
+    def _finish(self, ordered: NDArray[np.float64]) -> Column:
+        return replace(self, cycles=learn_cycles(np.unique(ordered)))
+
+    def encode(self, table: Table, position: int, inputs: Inputs) -> None:
+        seconds, trend = self.values(table.cells(position)), self.number_positions[0]
+        missing = np.isnan(seconds)
+        inputs.numbers[:, trend] = scale(np.where(missing, self.scaling.median, seconds), *self.scaling)
+        inputs.numbers[:, trend + 1 : trend + self.n_numbers] = cycle_inputs(seconds, self.cycles)
+        for flag in self.code_positions:
+            inputs.codes[:, flag] = missing
+
+    def _summary(self) -> str:
+        return "date: " + ", ".join(["trend", *(f"cycle of the {cycle}" for cycle in self.cycles)])
+
+
+class Category(Column, frozen=True, tag="category"):
+    # Those that repeat, the commonest first; levels[i] has code i + 1.
+    levels: tuple[str, ...] = ()  # type: ignore[misc]
+    counts: tuple[Count, ...] = ()  # the rows of each level; empty if that was not recorded
+    order: tuple[str, ...] = ()  # all the levels of an ordered type, the lowest first
+    variants: tuple[str, ...] = ()  # other spellings of `levels` that the training table had
+    exact: bool = False  # in a frame, only a level's own spelling matches it
+
+    def __post_init__(self) -> None:
+        n = len(self.levels)
+        if self.n_levels > MAX_LEVELS or len(set(self.levels)) < n or len(self.counts) not in (0, n):
+            raise ValueError(f"The levels of {self.name!r:.80} are too many, repeat or lack their counts")
+
+    @property
+    def n_levels(self) -> int:
+        return len(self.levels) + (self.n_missing > 0)
+
+    @property
+    def missing_code(self) -> int:
+        return self.n_levels if self.n_missing else 0
+
+    def read(self, text: "TextColumn") -> tuple[Coded, Self]:
+        cells = text.coded()
+        if not text.reading.at_fit:
+            return respelled(cells, self._match), self
+        counts, n_missing = cells.count(slice(None))
+        level_of = merge_spellings(counts, n_missing > 0, is_target=not text.is_feature)
+        return respelled(cells, level_of.get), self._with_levels(counts, n_missing, level_of)
+
+    def learn(self, cells: Any, rows: RowSelection) -> Column:
+        counts, n_missing = cells.count(rows)
+        identifier = len(counts) >= max(10, 0.9 * sum(counts.values()))
+        exact = identifier and len(counts) > MAX_LEVELS  # too many to tidy, and too few of them repeat
+        level_of = {} if exact or cells.declared else merge_spellings(worth_merging(counts), n_missing > 0)
+        column = self._with_levels(counts, n_missing, level_of)
+        if column.n_distinct == 0 or (column.n_distinct == 1 and not column.n_missing):
+            return (Constant if column.n_distinct else Empty)(self.name, column.n_missing, column.n_distinct)
+        order = tuple(map(level_text, cells.order)) if len(cells.order) <= MAX_LEVELS else ()
+        return replace(column, looks_like_identifier=identifier, exact=exact, order=order)
+
+    def _with_levels(self, counts: dict[Any, int], n_missing: int, level_of: dict[str, str | None]) -> Self:
+        changed = {cell: level for cell, level in level_of.items() if cell != level}
+        for cell, level in changed.items():
+            counts[level] = counts.get(level, 0) + counts.pop(cell)
+        n_missing += counts.pop(None, 0)
+        repeated = [(-count, level) for level, count in counts.items() if count >= 2]
+        kept = {level: -count for count, level in heapq.nsmallest(MAX_LEVELS - (n_missing > 0), repeated)}
+        variants = tuple(cell for cell, level in changed.items() if level in kept or level is None)
+        found = {"levels": tuple(kept), "counts": tuple(kept.values()), "variants": variants}
+        return replace(self, n_missing=n_missing, n_distinct=len(counts), **found)
+
+    def merged_spellings(self) -> list[str]:
+        """The variants that a reader could tell from their level."""
+        return [
+            cell for cell in dict.fromkeys(map(tidy, self.variants)) if self._match(cell) not in (cell, None)
+        ]
+
+    def encode(self, table: Table, position: int, inputs: Inputs) -> None:
+        inputs.codes[:, self.code_positions[0]] = self.codes(table.coded(position))
 
     def codes(self, cells: Coded) -> NDArray[np.uint16]:
         find = self._codes_by_value.get
         found = [find(v, 0) if type(v) is str else find(level_text(v)) or find(v, 0) for v in cells.values]
+        if not self.exact and 0 in found:
+            unknown = [j for j, code in enumerate(found) if not code and isinstance(cells.values[j], str)]
+            keys = rough_keys([cells.values[j] for j in unknown])
+            for j in compress(unknown, map(self._rough_keys.__contains__, keys)):
+                found[j] = find(self._match(cells.values[j]), 0)
         return cells.spread(found, self.missing_code, np.uint16)
+
+    @cached_property
+    def _rough_keys(self) -> frozenset[str]:
+        return ROUGHLY_MISSING.union(rough_keys(self.levels))
+
+    @cached_property
+    def _match(self) -> Callable[[str], str | None]:
+        return level_matcher(self.levels)
 
     @cached_property
     def _codes_by_value(self) -> dict[Any, int]:
         """Each level's code, also under the values it may turn into: "007" as 7, and "3" as "3.0"."""
         exact = {level: code for code, level in enumerate(self.levels, 1)}
-        aliases: dict[Any, int] = {}
+        aliases: dict[Any, int] = {None: self.missing_code}
         for level, code in reversed(exact.items()):  # the most frequent level keeps a shared alias
             number = {"True": 1, "False": 0}.get(level, as_number(level))
             if number is not None and abs(number) < 2**53 and level.strip():
@@ -80,151 +337,10 @@ class Column:
                     aliases[str(float(number))] = code
         return aliases | exact
 
-    def describe(self) -> str:
-        """One short line on how the column is used, without its name."""
-        parts = [self.kind]
-        if self.kind == "date":
-            parts = ["date: " + ", ".join(["trend", *(f"cycle of the {cycle}" for cycle in self.cycles)])]
-        elif self.kind == "number" and self.scaling:
-            parts.append(f"median {self.scaling.median:.6g}")
-        elif self.kind == "category":
-            n_rare = self.n_distinct - len(self.levels)
-            parts.append(f"{len(self.levels):,} level{'' if len(self.levels) == 1 else 's'}")
-            parts += [f"{n_rare:,} more too rare to use"] if n_rare else []
-        parts += [f"{self.n_missing:,} missing"] if self.missing_code else []
-        parts += ["looks like an identifier"] if self.looks_like_identifier else []
-        parts += [] if self.n_numbers or self.n_levels else ["not used"]
-        return ", ".join(parts)
-
-    def to_json(self) -> dict[str, Any]:
-        entries = {key: getattr(self, key) for key in _STORED}
-        return {key: list(value) if isinstance(value, tuple) else value for key, value in entries.items()}
-
-    @classmethod
-    def from_json(cls, entries: Any) -> "Column":
-        if not isinstance(entries, dict) or entries.keys() != _STORED.keys():
-            raise ValueError(f"A stored column must have exactly the entries {', '.join(_STORED)}.")
-        for key, is_valid in _STORED.items():
-            if not is_valid(entries[key]):
-                raise ValueError(f"Stored column {entries['name']!r:.80} has an invalid {key!r}.")
-        column = cls(**entries)
-        if (
-            (column.kind in SCALED_KINDS) != (column.scaling is not None)
-            or (column.cycles and column.kind != "date")
-            or (column.levels and column.kind != "category")
-            or column.n_levels > MAX_LEVELS
-        ):
-            raise ValueError(f"Stored column {column.name!r:.80} has entries that do not fit its kind.")
-        scaling = Scaling(*column.scaling) if column.scaling else None
-        return replace(column, scaling=scaling, cycles=tuple(column.cycles), levels=tuple(column.levels))
+    def _summary(self) -> str:
+        n, n_rare = len(self.levels), self.n_distinct - len(self.levels)
+        rare = f", {n_rare:,} more too rare to use" if n_rare else ""
+        return f"category, {n:,} level{'s' * (n != 1)}{rare}"
 
 
-def is_text_list(value: Any) -> bool:
-    """Whether a piece of JSON is a list of distinct strings."""
-    return type(value) is list and all(type(v) is str for v in value) and len(set(value)) == len(value)
-
-
-def _is_scaling(value: Any) -> bool:
-    if type(value) is not list or len(value) != 4:
-        return False
-    if not all(type(entry) is float and math.isfinite(entry) for entry in value):
-        return False
-    _, spread, mean, std = value
-    return spread > 0 and abs(mean) < 1e6 and std > 1e-20  # so that inputs are finite in float32
-
-
-_STORED: dict[str, Any] = {
-    "name": lambda value: type(value) is str,
-    "kind": lambda value: value in KINDS,
-    "n_missing": lambda value: type(value) is int and value >= 0,
-    "n_distinct": lambda value: type(value) is int and value >= 0,
-    "looks_like_identifier": lambda value: type(value) is bool,
-    "scaling": lambda value: value is None or _is_scaling(value),
-    "cycles": lambda value: is_text_list(value) and set(value) <= CYCLE_SECONDS.keys(),
-    "zoned": lambda value: type(value) is bool,
-    "levels": is_text_list,
-}
-
-
-def learn_column(name: str, cells: Cells, rows: NDArray[np.intp] | slice, untyped: bool) -> Column:
-    """Learn from the given rows. `untyped` says that text may be numbers, as in an array of strings."""
-    if isinstance(cells, Coded) and not cells.declared:
-        cells = _typed(name, cells, untyped)
-    if isinstance(cells, Coded):
-        return _learn_levels(name, cells.values, cells.index[rows])
-    values = cells.seconds if isinstance(cells, Dates) else cells
-    ordered = np.sort(values[rows]).astype(np.float64, copy=False)
-    n_rows = len(ordered)
-    ordered = ordered[: np.searchsorted(ordered, np.nan)]
-    n_missing = n_rows - len(ordered)
-    if not len(ordered):
-        return Column(name, "empty", n_missing, 0)
-    if math.isinf(ordered[0]) or math.isinf(ordered[-1]):
-        refuse_infinity(values, name)
-    n_distinct = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
-    if (scaling := learn_scaling(ordered)) is None:
-        return Column(name, "constant", n_missing, 1)
-    if isinstance(cells, Dates):
-        cycles = learn_cycles(np.unique(ordered))
-        return Column(name, "date", n_missing, n_distinct, scaling=scaling, cycles=cycles, zoned=cells.zoned)
-    low, high = float(ordered[0]), float(ordered[-1])
-    kind = "boolean" if (n_distinct, low, high) == (2, 0, 1) else "number"
-    counts_rows = n_distinct == n_rows >= 30 and high - low < 2 * n_rows and high % 1 == 0
-    return Column(name, kind, n_missing, n_distinct, counts_rows and not (ordered % 1).any(), scaling)
-
-
-def _learn_levels(name: str, values: list[Any], index: NDArray[np.integer]) -> Column:
-    n_missing, *counts = np.bincount(index.astype(np.intp) + 1, minlength=len(values) + 1).tolist()
-    if set(map(type, values)) != {str}:
-        merged: Counter[str] = Counter()
-        for value, count in zip(values, counts, strict=True):
-            merged[level_text(value)] += count
-        values, counts = list(merged), list(merged.values())
-    n_distinct = len(counts) - counts.count(0)
-    if n_distinct == 0 or (n_distinct == 1 and not n_missing):
-        return Column(name, "constant" if n_distinct else "empty", n_missing, n_distinct)
-    repeated = [(-count, value) for value, count in zip(values, counts, strict=True) if count >= 2]
-    levels = tuple(value for _, value in heapq.nsmallest(MAX_LEVELS - (n_missing > 0), repeated))
-    identifier = n_distinct >= max(10, 0.9 * (len(index) - n_missing))
-    return Column(name, "category", n_missing, n_distinct, identifier, levels=levels)
-
-
-def _typed(name: str, cells: Coded, untyped: bool) -> Cells:
-    """Decide whether Python objects are numbers, dates or categories."""
-    types = set(map(type, cells.values))
-    if any(issubclass(kind, complex | np.complexfloating) for kind in types):
-        raise ValueError(f"Complex data not supported: column {name!r}. Split it into two real columns.")
-    try:
-        if any(issubclass(kind, DATE_TYPES) for kind in types) or _are_iso_dates(cells.values):
-            return to_dates(cells, name)
-        if all(issubclass(kind, NUMBER_TYPES + DURATION_TYPES) for kind in types) or _are_quantities(
-            cells.values, typed=any(issubclass(kind, NUMBER_TYPES) for kind in types), untyped=untyped
-        ):
-            return to_numbers(cells, name)
-    except ValueError as error:
-        raise ValueError(
-            f"{error} If the column holds categories, name it in categorical_features."
-        ) from None
-    return cells
-
-
-def _are_iso_dates(values: list[Any]) -> bool:
-    """Whether distinct values are dates that a CSV reader left as text."""
-    sample = values[:: max(1, len(values) // 1_000)]
-    n_dates = sum(isinstance(value, str) and bool(_ISO_DATE.match(value)) for value in sample)
-    return n_dates >= max(10, 0.9 * len(sample))
-
-
-def _are_quantities(values: list[Any], typed: bool, untyped: bool) -> bool:
-    """Whether distinct values, some or all of them text, are numbers apart from a few stray words."""
-    sample = values[:: max(1, len(values) // 1_000)]
-    read = [as_number(value) for value in sample]
-    numbers = [number for number in read if number is not None and math.isfinite(number)]
-    n_words, fractions = read.count(None), any(number % 1 for number in numbers)
-    if not numbers or any(isinstance(value, str) and _PADDED.match(value) for value in sample):
-        return False
-    if typed:
-        return fractions or len(numbers) > n_words
-    if n_words:  # a reader that met one stray word leaves the whole column as text
-        return len(numbers) >= 10 * min(n_words, 1 + n_words / 2)
-    return untyped or (fractions and len(numbers) >= 10)
+AnyColumn = Number | Boolean | Date | Category | Constant | Empty

@@ -1,24 +1,39 @@
 """From a table to the numbers and category codes that networks take."""
 
 import warnings
-from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any, NamedTuple, Self
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from .cells import refuse_infinity, to_dates
-from .columns import Column, learn_column
+from .cells import refuse_infinity
+from .columns import AnyColumn, Category, Column, Number
 from .frames import MAX_COLUMNS, Table, as_table
 from .inputs import Inputs
-from .scaling import cycle_inputs, scale
+from .kinds import learn_column
+from .scaling import scale
 
+Columns = Annotated[tuple[AnyColumn, ...], msgspec.Meta(min_length=1, max_length=MAX_COLUMNS)]
 _FEW_ROWS = 32
 
 
-@dataclass(frozen=True, eq=False)
-class _NumberColumns:
+class Stored(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
+    """A part of the model file."""
+
+    def to_json(self) -> Any:
+        return msgspec.to_builtins(self)
+
+    @classmethod
+    def from_json(cls, entries: Any) -> Self:
+        try:
+            return msgspec.convert(entries, cls)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"The stored {cls.__name__.lower()} is invalid: {error!s:.200}") from None
+
+
+class _NumberColumns(NamedTuple):
     """The number and boolean columns side by side, so that they are transformed together."""
 
     positions: NDArray[np.intp]  # (n,) in the table; they feed numbers[:, :n]
@@ -26,32 +41,37 @@ class _NumberColumns:
     flags: NDArray[np.intp]  # (n,) in codes; -1 without a flag
 
 
-@dataclass(frozen=True)
-class Encoding:
+class Encoding(Stored, frozen=True):
     """What was learned about each column of a table, and so how to encode its like."""
 
-    columns: tuple[Column, ...]
+    columns: Columns
     named: bool  # the names came with the table
-    n_numbers: int = field(init=False)
-    n_levels: tuple[int, ...] = field(init=False)  # for each code column; its codes run 0..n_levels
+    labels: tuple[str, ...] = ()  # as text, those of a frame whose columns had other labels than text
 
     def __post_init__(self) -> None:
-        # Positions are derived and never stored, so no file can make them disagree with the levels.
-        columns, n_numbers = list(self.columns), 0
-        n_levels: list[int] = []
-        for position in sorted(range(len(columns)), key=lambda position: columns[position].kind == "date"):
+        if len({column.name for column in self.columns}) < len(self.columns):
+            raise ValueError("Two columns have one name")
+        # Positions are always derived anew, so no file can make them disagree with the levels.
+        columns, n_numbers, n_codes = list(self.columns), 0, 0
+        late = [column.n_numbers > 0 and not isinstance(column, Number) for column in columns]
+        for position in sorted(range(len(columns)), key=late.__getitem__):
             column = columns[position]
             numbers = tuple(range(n_numbers, n_numbers + column.n_numbers))
-            codes = (len(n_levels),) if column.n_levels else ()
-            columns[position] = replace(column, number_positions=numbers, code_positions=codes)
-            n_numbers += column.n_numbers
-            n_levels += [column.n_levels] * len(codes)
-        object.__setattr__(self, "columns", tuple(columns))
-        object.__setattr__(self, "n_numbers", n_numbers)
-        object.__setattr__(self, "n_levels", tuple(n_levels))
+            codes = (n_codes,) if column.n_levels else ()
+            columns[position] = msgspec.structs.replace(
+                column, number_positions=numbers, code_positions=codes
+            )
+            n_numbers, n_codes = n_numbers + len(numbers), n_codes + len(codes)
+        msgspec.structs.force_setattr(self, "columns", tuple(columns))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Encoding.from_json, (self.to_json(),)  # leaves the caches behind
+    @cached_property
+    def n_numbers(self) -> int:
+        return sum(column.n_numbers for column in self.columns)
+
+    @cached_property
+    def n_levels(self) -> tuple[int, ...]:
+        """For each column of codes, its largest code."""
+        return tuple(n for _, n in sorted((c.code_positions, c.n_levels) for c in self.columns if c.n_levels))
 
     @cached_property
     def feature_names(self) -> tuple[str, ...] | None:
@@ -68,36 +88,38 @@ class Encoding:
             np.zeros((table.n_rows, len(self.n_levels)), np.uint16),
         )
         if self._number_columns.positions.size:
-            _encode_numbers(table, self._number_columns, inputs)
+            self._encode_numbers(table, inputs)
         for position, column in self._other_columns:
-            if column.kind == "date":
-                _encode_dates(table, position, column, inputs)
-            else:
-                inputs.codes[:, column.code_positions[0]] = column.codes(table.coded(position))
+            column.encode(table, position, inputs)
         return inputs
 
-    def to_json(self) -> dict[str, Any]:
-        return {"named": self.named, "columns": [column.to_json() for column in self.columns]}
+    def describe(self) -> Any:
+        """A data frame with a row for each column, indexed by its name."""
+        import pandas as pd
 
-    @staticmethod
-    def from_json(entries: Any) -> "Encoding":
-        """The inverse of `to_json`, raising ValueError for anything that it could not have written."""
-        if not (
-            isinstance(entries, dict)
-            and entries.keys() == {"named", "columns"}
-            and type(entries["named"]) is bool
-            and type(entries["columns"]) is list
-            and 1 <= len(entries["columns"]) <= MAX_COLUMNS
-        ):
-            raise ValueError(f"A stored encoding must have 'named' and 1 to {MAX_COLUMNS:,} 'columns'.")
-        columns = tuple(map(Column.from_json, entries["columns"]))
-        if len({column.name for column in columns}) < len(columns):
-            raise ValueError("A stored encoding has two columns of one name.")
-        return Encoding(columns, entries["named"])
+        return pd.DataFrame(
+            [(c.kind, c.describe(), c.n_missing, c.n_distinct, c.is_used) for c in self.columns],
+            pd.Index([column.name for column in self.columns], name="column"),
+            ["kind", "read_as", "missing", "distinct", "used"],
+        )
+
+    def _encode_numbers(self, table: Table, inputs: Inputs) -> None:
+        columns: Any = self.columns
+        positions, scaling, all_flags = self._number_columns
+        for rows, part, tile in table.tiles(positions, lambda j: columns[j].values(table.cells(j))):
+            median, spread, mean, std = scaling[:, part]
+            if not np.isfinite(tile).all():
+                if (infinite := np.isinf(tile).any(axis=0)).any():
+                    first = infinite.argmax()
+                    refuse_infinity(tile[:, first], table.name(positions[part][first]), rows.start)
+                missing, flags = np.isnan(tile), all_flags[part]
+                inputs.codes[rows, flags[flags >= 0]] = missing[:, flags >= 0]
+                np.copyto(tile, median, where=missing)
+            inputs.numbers[rows, part] = scale(tile, median, spread, mean, std)
 
     @cached_property
     def _number_columns(self) -> _NumberColumns:
-        chosen = {j: column for j, column in enumerate(self.columns) if column.kind in ("number", "boolean")}
+        chosen = {j: column for j, column in enumerate(self.columns) if isinstance(column, Number)}
         return _NumberColumns(
             np.array(list(chosen), np.intp),
             np.array([column.scaling for column in chosen.values()], np.float64).T.copy(),
@@ -106,15 +128,15 @@ class Encoding:
 
     @cached_property
     def _other_columns(self) -> list[tuple[int, Column]]:
-        return [
-            (position, column)
-            for position, column in enumerate(self.columns)
-            if column.kind == "date" or (column.n_levels and not column.scaling)
-        ]
+        return [(j, c) for j, c in enumerate(self.columns) if c.is_used and not isinstance(c, Number)]
 
     def _check_columns(self, table: Table, owner: str) -> None:
-        if table.names and self.feature_names and table.names != self.feature_names:
-            raise ValueError(_name_mismatch(self.feature_names, table.names))
+        fitted = self.feature_names or self.labels
+        if fitted and table.labels and (given := table.names or tuple(map(str, table.labels))) != fitted:
+            # The labels 0, 1, 2... are no names, unless they come back in another order.
+            numbered = _is_numbering(self.labels) or (not table.names and _is_numbering(given))
+            if not numbered or set(given) == set(fitted):
+                raise ValueError(_name_mismatch(fitted, given))
         if table.n_columns != len(self.columns):
             raise ValueError(
                 f"X has {table.n_columns} features, but {owner} is expecting {len(self.columns)} features "
@@ -126,6 +148,10 @@ class Encoding:
                 "Columns are taken in the order of fit.",
                 stacklevel=4,
             )
+
+
+def _is_numbering(labels: tuple[str, ...]) -> bool:
+    return bool(labels) and labels == tuple(map(str, range(len(labels))))
 
 
 def _name_mismatch(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:
@@ -142,36 +168,6 @@ def _name_mismatch(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:
     return "\n".join(["The feature names should match those that were passed during fit.", *lines, ""])
 
 
-def _encode_numbers(table: Table, columns: _NumberColumns, inputs: Inputs) -> None:
-    for rows, part, tile in table.tiles(columns.positions):
-        median, spread, mean, std = columns.scaling[:, part]
-        if not np.isfinite(tile).all():
-            if (infinite := np.isinf(tile).any(axis=0)).any():
-                first = infinite.argmax()
-                refuse_infinity(tile[:, first], table.name(columns.positions[part][first]), rows.start)
-            missing, flags = np.isnan(tile), columns.flags[part]
-            inputs.codes[rows, flags[flags >= 0]] = missing[:, flags >= 0]
-            np.copyto(tile, median, where=missing)
-        inputs.numbers[rows, part] = scale(tile, median, spread, mean, std)
-
-
-def _encode_dates(table: Table, position: int, column: Column, inputs: Inputs) -> None:
-    assert column.scaling
-    dates = to_dates(table.cells(position), column.name)
-    missing = np.isnan(dates.seconds)
-    if dates.zoned != column.zoned and "day" in column.cycles and not missing.all():
-        raise ValueError(
-            f"Column {column.name!r} had {'a' if column.zoned else 'no'} time zone at fit and now has "
-            f"{'one' if dates.zoned else 'none'}, so its hours cannot be compared. Pass it as at fit."
-        )
-    trend = column.number_positions[0]
-    inputs.numbers[:, trend] = scale(np.where(missing, column.scaling.median, dates.seconds), *column.scaling)
-    for first, cycle in zip(column.number_positions[1::2], column.cycles, strict=True):
-        inputs.numbers[:, first : first + 2] = cycle_inputs(dates.seconds, cycle)
-    if column.code_positions:
-        inputs.codes[:, column.code_positions[0]] = missing
-
-
 def learn_encoding(X: Any, categorical: Any = "from_dtype", rows: Any = None) -> Encoding:
     """Learn how to encode a table from the rows at positions `rows`, or from all.
 
@@ -184,13 +180,13 @@ def learn_encoding(X: Any, categorical: Any = "from_dtype", rows: Any = None) ->
     if not isinstance(rows, slice) and not rows.size:
         raise ValueError("There are no rows to learn from.")
     untyped = isinstance(table.data, np.ndarray) and table.data.dtype.kind in "UST"
-    columns = []
-    for position in range(table.n_columns):
-        cells = (
-            replace(table.coded(position), declared=True) if position in declared else table.cells(position)
-        )
-        columns.append(learn_column(table.name(position), cells, rows, untyped))
-    return Encoding(tuple(columns), named=table.names is not None)
+    columns: Any = tuple(
+        Category(table.name(j)).learn(table.coded(j), rows)
+        if j in declared
+        else learn_column(table.name(j), table.cells(j), rows, untyped)
+        for j in range(table.n_columns)
+    )
+    return Encoding(columns, table.names is not None, () if table.names else tuple(map(str, table.labels)))
 
 
 def _declared_positions(categorical: Any, table: Table) -> set[int]:
@@ -208,10 +204,10 @@ def _declared_positions(categorical: Any, table: Table) -> set[int]:
                 "Give one entry for each column."
             )
         return set(np.flatnonzero(entries).tolist())
-    by_name = {name: position for position, name in enumerate(table.names or ())}
+    by_name = {name: position for position, name in enumerate(table.labels) if isinstance(name, str | tuple)}
     positions = set()
     for entry in entries:
-        if isinstance(entry, str) and entry in by_name:
+        if isinstance(entry, str | tuple) and entry in by_name:
             positions.add(by_name[entry])
         elif isinstance(entry, int | np.integer) and -table.n_columns <= entry < table.n_columns:
             positions.add(int(entry) % table.n_columns)

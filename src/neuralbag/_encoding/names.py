@@ -28,6 +28,17 @@ def level_key(level: str) -> str:
     return key.removesuffix(".") or key
 
 
+def rough_keys(cells: Sequence[str]) -> list[str]:
+    """Keys that are equal wherever `level_key` of the tidy cells is. Made all at once, they cost a tenth."""
+    text = "\0".join([*cells, ""])
+    if text.count("\0") > len(cells):
+        return rough_keys(list(map(tidy, cells)))
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", re.sub("[\u200b\u2060\ufeff]", "", text))
+    text = "".join(text.casefold().split()).replace(",", ".")
+    return re.sub(r"\.[.0]*\0", "\0", text).split("\0")[:-1]
+
+
 def find_columns(wanted: Sequence[str], header: Sequence[str], source: str) -> dict[str, int]:
     """Each wanted name's position. An exact match wins; otherwise case, spaces and underscores are free."""
     exact, loose, claimed = defaultdict(list), defaultdict(list), set(map(tidy, wanted))

@@ -1,24 +1,31 @@
 """How numbers and dates become inputs of a size that suits a network."""
 
 import math
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
 CLIP = 3.0  # in spreads from the median
 FAR = 1e9  # in spreads: the clip is flat out here, and squares cannot overflow
-CYCLE_SECONDS = {"year": 365.2425 * 86_400, "week": 7 * 86_400.0, "day": 86_400.0}
+DAY = 86_400.0
+Cycle = Literal["year", "week", "day"]
+CYCLE_SECONDS: dict[Cycle, float] = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}
 _ROUNDING = 16 * 2.0**-52  # relative differences this small are arithmetic, not data
 _LARGEST_INPUT = 10.0  # plain standardising would send a one-in-a-million flag to 1,000
 _SAMPLE = 8_192
 
 
 class Scaling(NamedTuple):
-    median: float
-    spread: float
-    mean: float  # of the clipped values
-    std: float
+    """The bounds keep inputs finite in float32, whatever a model file says."""
+
+    median: Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+    spread: Annotated[float, Meta(gt=0, le=sys.float_info.max)]
+    mean: Annotated[float, Meta(gt=-1e6, lt=1e6)]  # of the clipped values
+    std: Annotated[float, Meta(gt=1e-20, le=sys.float_info.max)]
 
 
 def scale(x: NDArray[np.float64], median: Any, spread: Any, mean: Any, std: Any) -> NDArray[np.float64]:
@@ -28,12 +35,15 @@ def scale(x: NDArray[np.float64], median: Any, spread: Any, mean: Any, std: Any)
     return (z / np.sqrt(1 + z * z * CLIP**-2) - mean) / std
 
 
-def cycle_inputs(seconds: NDArray[np.float64], cycle: str) -> NDArray[np.float64]:
-    """(n_rows, 2): the sine and cosine of the position in a cycle, each of variance 1; 0 where missing."""
-    angle = 2 * np.pi * (seconds / CYCLE_SECONDS[cycle] % 1)
-    inputs = math.sqrt(2) * np.array([np.sin(angle), np.cos(angle)]).T
-    inputs[np.isnan(seconds)] = 0
-    return inputs
+def cycle_inputs(seconds: NDArray[np.float64], cycles: Sequence[Cycle]) -> NDArray[np.float64]:
+    """(n_rows, 2 * n_cycles): the sine and cosine of each cycle's angle, of variance 1; 0 where missing."""
+    turns = seconds / np.array([CYCLE_SECONDS[cycle] for cycle in cycles])[:, None]
+    angles, inputs = 2 * np.pi * (turns - np.floor(turns)), np.empty((2 * len(cycles), len(seconds)))
+    np.sin(angles, out=inputs[::2])
+    np.cos(angles, out=inputs[1::2])
+    inputs *= math.sqrt(2)
+    np.copyto(inputs, 0, where=np.isnan(seconds))
+    return inputs.T
 
 
 def learn_scaling(ordered: NDArray[np.float64]) -> Scaling | None:
@@ -70,7 +80,7 @@ def _spread(ordered: NDArray[np.float64], median: float) -> float:
     return min(spread, float(np.finfo(np.float64).max))
 
 
-def learn_cycles(distinct: NDArray[np.float64]) -> tuple[str, ...]:
+def learn_cycles(distinct: NDArray[np.float64]) -> tuple[Cycle, ...]:
     """The cycles that sorted distinct moments span, sample finely enough, and move around in."""
     span, usual_gap = distinct[-1] - distinct[0], np.quantile(np.diff(distinct), 0.25)
     sample = distinct[np.random.default_rng(0).integers(len(distinct), size=_SAMPLE)]  # a stride would alias
@@ -78,5 +88,5 @@ def learn_cycles(distinct: NDArray[np.float64]) -> tuple[str, ...]:
         cycle
         for cycle, period in CYCLE_SECONDS.items()
         # The last test leaves out the hour by which daylight saving moves a midnight.
-        if usual_gap < 2 * period <= 2 * span and cycle_inputs(sample, cycle).var(axis=0).sum() > 0.1
+        if usual_gap < 2 * period <= 2 * span and cycle_inputs(sample, [cycle]).var(axis=0).sum() > 0.1
     )

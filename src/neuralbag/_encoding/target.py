@@ -1,11 +1,13 @@
 """Read what comes beside the table, one value for each row: targets, weights and groups."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .cells import Coded, array_cells, code_array, level_text, to_numbers
+from .frames import as_unmasked
 
 
 def read_numbers(y: Any, n_rows: int) -> NDArray[np.float64]:
@@ -58,10 +60,27 @@ def read_groups(groups: Any, n_rows: int) -> NDArray[np.intp]:
     return np.argsort(np.argsort(first_rows))[index]
 
 
+def warn_if_misaligned(X: Any, **beside: Any) -> None:
+    """Warn of each pandas object `beside` X, such as `y=y`, that has the index of X in another order.
+
+    It is not put in order, because it cannot be told from one whose index was reset.
+    """
+    rows: Any = getattr(X, "index", None)
+    for name, values in beside.items():
+        own: Any = getattr(values, "index", None)
+        comparable = hasattr(rows, "isin") and hasattr(own, "isin") and rows.nlevels == own.nlevels
+        if comparable and not own.equals(rows) and own.isin(rows).all() and rows.isin(own).all():
+            warnings.warn(
+                f"{name} has the index of X in another order, and rows are matched by position. To match "
+                f"them by index, pass {name}.loc[X.index]; if their order is right, pass {name}.to_numpy().",
+                stacklevel=3,
+            )
+
+
 def _one_per_row(values: Any, n_rows: int, name: str) -> NDArray[Any]:
     if values is None:
         raise ValueError(f"This estimator requires {name} to be passed, but the target {name} is None.")
-    array = np.asarray(values)
+    array = as_unmasked(values)
     if (
         array.dtype.kind == "U"
         and isinstance(values, list | tuple)

@@ -1,6 +1,6 @@
-"""One column of a file, and what its readers share."""
+"""A column of cells as they were written, and what its readers share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -10,28 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-MISSING_WORDS = frozenset(
-    [
-        "",
-        "na",
-        "n/a",
-        "n.a.",
-        "#n/a",
-        "<na>",
-        "nan",
-        "nat",
-        "null",
-        "none",
-        "\\n",
-        "?",
-        ".",
-        "-",
-        "--",
-        "–",
-        "—",
-    ]
-)
-_SAMPLE = 2_000
+from .cells import Coded, level_text, sample_rows
+from .levels import MISSING_WORDS
+
 # Looking up every mix of letter case is quicker than lowering every cell.
 _MISSING = pa.array(
     {
@@ -44,10 +25,37 @@ _MISSING = pa.array(
 
 
 @dataclass(frozen=True, eq=False)
+class Reading:
+    """What holds for all the columns, and all the chunks, of one file or frame."""
+
+    decimal: str | None = None  # this and the next are what the user says
+    date_format: str | None = None
+    separator: str | None = None
+    in_file: bool = True
+    at_fit: bool = True
+    like_training: bool = False  # the training file had the same separator
+    shown: dict[str, str | None] = field(default_factory=dict)  # decimal marks that columns have shown
+    settled: dict[str, str | None] = field(default_factory=dict)  # a column's mark or date format so far
+
+    def remedy(self, flag: str) -> str:
+        return f"pass {flag}" if self.in_file else "convert the column to its type"
+
+    @property
+    def or_categories(self) -> str:
+        return "; if the column holds categories, pass --categorical" * (self.in_file and self.at_fit)
+
+
+@dataclass(frozen=True, eq=False)
 class TextColumn:
     name: str
     cells: Any  # a pyarrow array: text, or from Parquet also numbers and timestamps
     rows: NDArray[np.int64]
+    reading: Reading = field(default_factory=Reading)
+    is_feature: bool = True  # a target, a weight or a group is read more strictly
+
+    @property
+    def is_timestamps(self) -> bool:
+        return bool(pa.types.is_timestamp(self.cells.type))
 
     @property
     def is_text(self) -> bool:
@@ -67,11 +75,15 @@ class TextColumn:
     def sample(self) -> Any:
         """Some cells that are not missing, from all over the column."""
         present = self.present().drop_null()
-        if len(present) > _SAMPLE:
-            present = present.take(
-                np.sort(np.random.default_rng(0).choice(len(present), _SAMPLE, replace=False))
-            )
-        return pa.array(present.to_pylist(), pa.large_string())
+        return pa.array(present.take(sample_rows(len(present))).to_pylist(), pa.large_string())
+
+    def coded(self) -> Coded:
+        return distinct(self.text)
+
+    def common_words(self, unread: NDArray[np.bool_]) -> tuple[str, ...]:
+        """Those of the unread cells that repeat too often to be slips."""
+        counts = distinct(self.present().filter(unread)).count(slice(None))[0]
+        return tuple(word for word, count in counts.items() if count > most_slips(len(unread)))
 
     def refuse(self, bad: NDArray[np.bool_], problem: str) -> None:
         """Raise for the first of the bad cells, if any."""
@@ -82,10 +94,23 @@ class TextColumn:
             raise ValueError(f"Column {self.name!r} holds {cell}, which {problem}")
 
 
-def distinct(text: Any) -> tuple[list[str], NDArray[np.int32]]:
-    """The distinct cells, and each row's position among them; -1 for null."""
+def frame_text(name: str, cells: Coded, reading: Reading) -> TextColumn:
+    values = [level_text(value).encode(errors="replace") for value in cells.values]
+    text = pa.array([*values, b""], pa.large_string()).take(cells.index.astype(np.intp) % (len(values) + 1))
+    return TextColumn(name, text, np.arange(len(text)), reading)
+
+
+def most_slips(n_rows: int) -> float:
+    return min(max(2, n_rows / 100), 19)
+
+
+def distinct(text: Any) -> Coded:
     values = pc.unique(text).drop_null()
-    return values.to_pylist(), np.asarray(pc.index_in(text, values).fill_null(-1))
+    return Coded(np.asarray(pc.index_in(text, values).fill_null(-1)), values.to_pylist())
+
+
+def is_among(text: Any, words: tuple[str, ...]) -> NDArray[np.bool_]:
+    return np.asarray(pc.is_in(text, pa.array(words, text.type)))
 
 
 def matches(text: Any, pattern: str) -> NDArray[np.bool_]:

@@ -4,6 +4,7 @@ import datetime as dt
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .text_column import TextColumn, distinct
+from .cells import Coded, Dates, as_number
+from .columns import Spelling
+from .frames import pandas_dates
+from .text_column import TextColumn, distinct, is_among, matches
 
 _CLOCK = r"[T ,]+(\d{1,2}:\d\d.*)$"
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|((?:19|20)\d\d)[-/](\d\d)")
@@ -26,6 +30,7 @@ _NAMED_MONTH = [
 _EPOCH = dt.date(1970, 1, 1)
 
 
+@lru_cache
 def check_date_format(date_format: str) -> None:
     try:
         dt.datetime.strptime(dt.datetime(2024, 1, 31, tzinfo=dt.UTC).strftime(date_format), date_format)
@@ -36,13 +41,11 @@ def check_date_format(date_format: str) -> None:
         raise ValueError(f"--date-format {date_format!r} is not a format such as %d/%m/%Y.") from None
 
 
-def share_of_dates(sample: Any, date_format: str | None) -> float:
-    """The share of the cells that are dates under some order of day and month."""
-    days, index = distinct(pc.replace_substring_regex(sample, _CLOCK, ""))
-    dated = np.array([_read_day(day, _orders(day)) is not None for day in days], bool)[index]
-    if date_format:
-        dated |= ~np.isnan(_with_format(sample, date_format))
-    return float(dated.mean())
+def is_date(sample: Any, date_format: str | None) -> NDArray[np.bool_]:
+    """Which cells are dates under some order of day and month."""
+    days = distinct(pc.replace_substring_regex(sample, _CLOCK, ""))
+    dated = days.spread([_read_day(day, _orders(day)) is not None for day in days.values], False, bool)
+    return dated | ~np.isnan(_with_format(sample, date_format)) if date_format else dated
 
 
 def fits_exactly(sample: Any, date_format: str) -> bool:
@@ -51,42 +54,37 @@ def fits_exactly(sample: Any, date_format: str) -> bool:
     return bool(moments.strftime(date_format).tolist() == sample.to_pylist())
 
 
-def read_dates(column: TextColumn, date_format: str | None, advice: str) -> tuple[Any, str | None]:
+def read_dates(column: TextColumn, spelling: Spelling) -> tuple[Dates, Spelling]:
     """The moments, and the format that settles day and month: the one given, or the one the cells show."""
-    if pa.types.is_timestamp(column.cells.type):
-        return _moments(
-            np.asarray(column.cells.cast(pa.timestamp("us"), safe=False)), column.cells.type.tz
-        ), None
-    text = column.present()
-    present = np.asarray(text.is_valid())
-    days, day_index = distinct(pc.replace_substring_regex(text, _CLOCK, ""))
-    day_seconds = np.full(len(days), np.nan)
+    if column.is_timestamps:
+        moments = column.cells.cast(pa.timestamp("us", column.cells.type.tz), safe=False)
+        return pandas_dates(moments.to_pandas()), spelling
+    text, reading, words = column.present(), column.reading, spelling.words
+    date_format = reading.date_format or reading.settled.get(column.name, spelling.date_format)
+    days = distinct(pc.replace_substring_regex(text, _CLOCK, ""))
+    day_seconds, whole = np.full(len(days.values), np.nan), np.full(len(text), np.nan)
     if date_format:
-        day_seconds = _with_format(pa.array(days, text.type), date_format)
-    whole = _with_format(text, date_format) if date_format and re.search("%[HI]", date_format) else None
-    if np.isnan(day_seconds).all() and (whole is None or np.isnan(whole).all()):
-        date_format = _shown_order(column, days, day_index) or date_format
-    orders = [date_format] if date_format else []
+        check_date_format(date_format)
+        day_seconds = _with_format(pa.array(days.values, text.type), date_format)
+        whole = _with_format(text, date_format) if re.search("%[HI]", date_format) else whole
+    may_infer = reading.in_file or reading.at_fit  # a frame's row must not depend on the rows beside it
+    if may_infer and np.isnan(day_seconds).all() and np.isnan(whole).all():
+        date_format = _shown_order(column, days) or date_format
     for position in np.flatnonzero(np.isnan(day_seconds)):
-        day = _read_day(days[position], orders or _orders(days[position]))
+        written = days.values[position]
+        day = _read_day(written, [date_format] if date_format else _orders(written) * may_infer)
         day_seconds[position] = np.nan if day is None else (day - _EPOCH).total_seconds()
-    clock_seconds, zoned = _read_clocks(text)
-    seconds = np.append(day_seconds, np.nan)[day_index] + clock_seconds
-    if whole is not None:
-        zoned = np.where(np.isnan(whole), zoned, "%z" in str(date_format))
-        seconds = np.where(np.isnan(whole), seconds, whole)
-    like = f" like {date_format}" if date_format else ""
-    column.refuse(
-        present & np.isnan(seconds), f"is not a date{like}. Correct it, or pass --date-format{advice}."
-    )
-    if zoned.any():
-        column.refuse(present & ~zoned, "has no time zone, though other cells have. Give one to all or none.")
-    micro = np.round(np.nan_to_num(seconds) * 1e6).astype("M8[us]")
-    return _moments(np.where(present, micro, np.datetime64("NaT", "us")), zoned.any()), date_format
-
-
-def _moments(in_utc: NDArray[np.datetime64], zoned: Any) -> Any:
-    return pd.DatetimeIndex(in_utc, tz="UTC" if zoned else None).array
+    clock_seconds, offsets = _read_clocks(text)
+    seconds = np.where(np.isnan(whole), np.append(day_seconds, np.nan)[days.index] + clock_seconds, whole)
+    offsets = np.where(np.isnan(whole), offsets, 0 if "%z" in str(date_format) else np.nan)
+    if (unread := np.asarray(text.is_valid()) & np.isnan(seconds)).any():
+        if reading.at_fit and column.is_feature:
+            words = column.common_words(unread & ~matches(text, r"\d[-/. ]"))  # not dates that are misread
+        like = f" like {date_format}" if date_format else ""
+        advice = f"Correct it, or {reading.remedy('--date-format')}{reading.or_categories}."
+        column.refuse(unread & ~is_among(text, words), f"is not a date{like}. {advice}")
+    reading.settled[column.name] = date_format
+    return Dates(np.round(seconds * 1e6) / 1e6, offsets), Spelling(date_format=date_format, words=words)
 
 
 def _with_format(text: Any, date_format: str) -> NDArray[np.float64]:
@@ -119,8 +117,9 @@ def _read_day(day: str, orders: Iterable[str]) -> dt.date | None:
     return None
 
 
-def _shown_order(column: TextColumn, days: list[str], day_index: NDArray[np.int32]) -> str | None:
+def _shown_order(column: TextColumn, cells: Coded) -> str | None:
     """The one order that reads most of the days. Raises if another does as well and reads them otherwise."""
+    days = cells.values
     unsure = [position for position, day in enumerate(days) if _YEAR_LAST.fullmatch(day)]
     orders = dict.fromkeys(order for position in unsure for order in _orders(days[position]))
     if not orders:
@@ -130,34 +129,27 @@ def _shown_order(column: TextColumn, days: list[str], day_index: NDArray[np.int3
     if read[best].count(None) < read[rival].count(None):
         return best
     differ = [p for p, a, b in zip(unsure, read[best], read[rival], strict=True) if a != b]
-    column.refuse(
-        np.isin(day_index, differ),
-        f"leaves open which part is the day. Pass --date-format {best} or --date-format {rival}.",
-    )
+    remedy = column.reading.remedy(f"--date-format {best} or --date-format {rival}")
+    problem = f"leaves open which part is the day. {remedy[0].upper()}{remedy[1:]}."
+    column.refuse(np.isin(cells.index, differ), problem)
     return None
 
 
-def _read_clocks(text: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """Seconds past midnight in UTC (0 without a time, NaN if unreadable), and which cells have a zone."""
+def _read_clocks(text: Any) -> NDArray[np.float64]:
+    """(2, n_rows): seconds past midnight in UTC (0 without a time), and the offsets from UTC."""
     found = pc.extract_regex(text, _CLOCK.replace("(", "(?P<clock>"))
-    clocks, index = distinct(pc.struct_field(found, "clock"))
-    seconds, zoned = np.zeros(len(clocks) + 1), np.zeros(len(clocks) + 1, bool)
-    for position, clock in enumerate(map(_read_clock, clocks)):
-        if clock is None:
-            seconds[position] = np.nan
-            continue
-        offset = (clock.utcoffset() or dt.timedelta()).total_seconds()
-        seconds[position] = (
-            clock.hour * 3600 + clock.minute * 60 + clock.second + clock.microsecond / 1e6 - offset
-        )
-        zoned[position] = clock.tzinfo is not None
-    return seconds[index], zoned[index]
+    clocks = distinct(pc.struct_field(found, "clock"))
+    return clocks.spread(list(map(_read_clock, clocks.values)), (0, np.nan), np.float64).T
 
 
-def _read_clock(clock: str) -> dt.time | None:
-    clock = "".join(clock.upper().split()).replace("UTC", "Z").replace("GMT", "Z")
-    with suppress(ValueError):
-        if clock.endswith(("AM", "PM")):
-            return dt.datetime.strptime(clock, "%I:%M:%S%p" if clock.count(":") == 2 else "%I:%M%p").time()
-        return dt.time.fromisoformat(clock if clock[2] == ":" else "0" + clock)
-    return None
+def _read_clock(text: str) -> tuple[float, float]:
+    text = "".join(text.upper().split()).replace("UTC", "Z").replace("GMT", "Z")
+    try:
+        if text.endswith(("AM", "PM")):
+            clock = dt.datetime.strptime(text, "%I:%M:%S%p" if text.count(":") == 2 else "%I:%M%p").time()
+        else:
+            clock = dt.time.fromisoformat(text if text[2] == ":" else "0" + text)
+    except ValueError:
+        return np.nan, np.nan
+    offset = (clock.utcoffset() or dt.timedelta()).total_seconds()
+    return (as_number(clock) or 0) - offset, offset if clock.tzinfo else np.nan

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .text_column import TextColumn, matches
+from .columns import Spelling
+from .text_column import TextColumn, is_among, matches
 
 _OTHER_MARK = {".": ",", ",": "."}
 _CURRENCY = "[$€£¥₹]"
 _UNIT = re.compile(
     rf"[-+(]?({_CURRENCY}) ?[-\d.,' ]+\)?|[-+(]?[\d.,' ]*\d ?(%|{_CURRENCY}|°?[^\W\d_][^\s\d]*\d?)"
 )
-TRUTH = {"true": "1", "false": "0"}
+_BOUND = r"^[<>≤≥]=? ?|\+$"
 
 
 def _pattern(decimal: str) -> str:
@@ -56,7 +58,7 @@ def find_unit(sample: Any) -> str:
     return unit if count > len(cells) / 2 and not few_codes else ""
 
 
-def shown_mark(text: Any, unit: str) -> str | None:
+def _shown_mark(text: Any, unit: str) -> str | None:
     """The decimal mark that most of the telling cells have. 12,5 tells, and 12 and 1,234 do not."""
     text = _plain(text, unit)
     point, comma = (matches(text, _PATTERNS[decimal]) for decimal in ".,")
@@ -64,15 +66,15 @@ def shown_mark(text: Any, unit: str) -> str | None:
     return None if n_point == n_comma == 0 else "." if n_point >= n_comma else ","
 
 
-def marks_in(text: Any, unit: str) -> str:
+def _marks_in(text: Any, unit: str) -> str:
     """Which of the point and the comma occur in the cells."""
     text = pc.replace_substring(text, unit, "") if unit else text
     return "".join(mark for mark in ".," if pc.any(pc.match_substring(text, mark)).as_py())
 
 
-def parse_numbers(text: Any, decimal: str, unit: str) -> NDArray[np.float64]:
+def _parse(text: Any, decimal: str, unit: str) -> NDArray[np.float64]:
     """NaN where a cell is null or not a number."""
-    if not unit and _OTHER_MARK[decimal] not in marks_in(text, ""):
+    if not unit and _OTHER_MARK[decimal] not in _marks_in(text, ""):
         with suppress(pa.ArrowInvalid):  # the usual case, several times quicker than the patterns
             return _cast(text if decimal == "." else pc.replace_substring(text, ",", "."))
     text = _plain(text, unit)
@@ -85,15 +87,75 @@ def _cast(cells: Any) -> NDArray[np.float64]:
     return np.asarray(cells.cast(pa.float64(), safe=False).fill_null(np.nan))
 
 
-def typed_numbers(column: TextColumn) -> NDArray[np.float64] | None:
-    """The numbers of a column that the file itself stores as numbers."""
-    return None if column.is_text or pa.types.is_timestamp(column.cells.type) else _cast(column.cells)
-
-
-def truth_as_digits(text: Any) -> Any:
-    words, digits = (pa.array(list(side), text.type) for side in (TRUTH, TRUTH.values()))
-    return pc.coalesce(digits.take(pc.index_in(pc.utf8_lower(text), words)), text)
+def truth_as_digits(column: TextColumn) -> TextColumn:
+    if not column.is_text:
+        return column
+    found = pc.index_in(pc.utf8_lower(column.present()), pa.array(["false", "true"], pa.large_string()))
+    return replace(column, cells=pc.coalesce(found.cast(pa.large_string()), column.cells))
 
 
 def is_truth(text: Any) -> bool:
-    return set(pc.unique(pc.utf8_lower(text)).drop_null().to_pylist()) <= TRUTH.keys()
+    return set(pc.utf8_lower(pc.unique(text)).drop_null().to_pylist()) <= {"true", "false"}
+
+
+def survey(column: TextColumn, spelling: Spelling) -> None:
+    """Look for a decimal mark before any column is read: one column's 12,5 settles another's 1.234."""
+    if column.is_text and not column.reading.shown.get(column.name):
+        column.reading.shown[column.name] = _shown_mark(column.sample, spelling.unit)
+
+
+def read_numbers(column: TextColumn, spelling: Spelling) -> tuple[NDArray[np.float64], Spelling]:
+    """The numbers, and how this column spells them."""
+    if column.is_text or column.is_timestamps:
+        numbers, spelling = _read_text(column, spelling)
+    else:
+        numbers = _cast(column.cells)
+    column.refuse(np.isinf(numbers), "is infinite. Use a finite number, or leave the cell empty.")
+    return numbers, spelling
+
+
+def _read_text(column: TextColumn, spelling: Spelling) -> tuple[NDArray[np.float64], Spelling]:
+    text, unit, reading, words = column.present(), spelling.unit, column.reading, spelling.words
+    marks: Any = _marks_in(text, unit)
+    decimal: Any = reading.settled.get(column.name) or (marks and _decimal(column, text, spelling, marks))
+    decimal = reading.settled[column.name] = decimal or None
+    numbers = _parse(text, decimal or ".", unit)
+    if unit == "%":
+        bare = matches(text, "[^%]$") & ~np.isnan(numbers)
+        column.refuse(bare, "has no % sign, and the column is in percent. Add it.")
+    if (unread := np.isnan(numbers) & np.asarray(text.is_valid())).any():
+        numeric = is_number(text, unit)
+        if reading.at_fit and column.is_feature:
+            words = column.common_words(unread & ~numeric)
+        known = is_among(text, words)
+        advice = f"Correct the cell or leave it empty{reading.or_categories}."
+        column.refuse(unread & ~numeric & ~known, f"is not a number. {advice}")
+        advice = f"Correct it, or {reading.remedy('--decimal')}."
+        column.refuse(unread & ~known, f"is not a number with the decimal mark {decimal!r}. {advice}")
+        bounds = pc.replace_substring_regex(text, _BOUND, "")  # ">20" counts as 20, and "unknown" as missing
+        numbers = np.where(known, _parse(bounds, decimal or ".", unit), numbers)
+    return numbers, Spelling(unit, decimal, marks, words=words)
+
+
+def _decimal(column: TextColumn, text: Any, spelling: Spelling, marks: str) -> str | None:
+    """The decimal mark by the flag, the column, the other columns, the training file, or custom."""
+    reading, doubtful, decimal = column.reading, "[.,]", None
+    if not (reading.in_file or reading.at_fit):  # a frame's row must not depend on the rows beside it
+        decimal = spelling.decimal or "."
+        if _OTHER_MARK[decimal] in spelling.marks:
+            return decimal
+        doubtful = f"[{_OTHER_MARK[decimal]}]"
+    elif own := reading.decimal or reading.shown.get(column.name) or _shown_mark(text, spelling.unit):
+        return own
+    else:
+        others = set(reading.shown.values()) - {None} if reading.in_file else {"."}
+        if others == {"."} or (others == {","} and reading.separator != ","):  # there, "1,2" may be a list
+            return others.pop()
+        if reading.like_training and spelling.decimal and set(marks) <= set(spelling.marks):
+            return spelling.decimal
+        if marks == "." and not others and reading.separator != ";":
+            return "."
+    remedy = reading.remedy("--decimal . or --decimal ,").capitalize()
+    doubt = matches(text, doubtful) & is_number(text, spelling.unit)
+    column.refuse(doubt, f"could have a decimal mark or a thousands separator. {remedy}")
+    return decimal

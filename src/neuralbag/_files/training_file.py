@@ -1,20 +1,21 @@
 """Read a file to fit on: the features, the target, the task and what the model must remember."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._encoding.cell_types import CellReader, infer_field
-from .._encoding.columns import MAX_LEVELS
+from .._encoding.columns import Boolean, Category, Column, Date, Number, Scaled
+from .._encoding.frames import to_pandas
+from .._encoding.kinds import kind_of_text
 from .._encoding.names import find_columns, listed
-from .._encoding.schema import Field, Schema
+from .._encoding.schema import Schema
 from .._encoding.text_column import TextColumn, distinct, matches
-from .._encoding.text_levels import learn_levels
-from .files import Chunk, FileOptions, Source, read_whole, source_name
+from .columns import has_value, read_columns, reading_of, text_column
+from .files import FileOptions, Source, read_whole, source_name
 from .totals import Sums, without_totals
 
 TASKS = ("regression", "classification")
@@ -67,142 +68,121 @@ def read_training(
     if not features:
         raise ValueError(f"{source_name(source)} has no column to learn from beside the target {target!r}.")
 
-    notes = _unnamed_notes(chunk)
+    reading = reading_of(chunk, options)
+    notes = [
+        f"Column {j + 1} has no name and is left out."
+        for j, name in enumerate(chunk.header)
+        if not name and len(text_column(chunk, j, reading).sample)
+    ]
     chunk = without_totals(chunk, notes) if len(chunk.rows) > 1 else chunk
-    declared = {at[name] for name in categorical}
-    target_field = _target_field(_column(chunk, at[target]), task, at[target] in declared, notes)
-    chunk, n_without_target = _with_target(chunk, at[target], target_field, notes)
-
-    fields = {at[target]: target_field}
-    for j in features + ([at[order_by]] if order_by else []):
-        fields.setdefault(j, Field(chunk.header[j], "category"))
+    fields: dict[int, Any] = {at[name]: Category(chunk.header[at[name]]) for name in categorical}
+    text = text_column(chunk, at[target], reading)
+    fields[at[target]] = _target_kind(text, task, at[target] in fields, notes)
+    present = _rows_with_target(text, fields[at[target]], notes)
+    chunk = chunk.filter(present)
     if weight:
-        fields[at[weight]] = Field(chunk.header[at[weight]], "number")
-    inferred = fields.keys() - declared - {at[target], at.get(weight or "")}
-    values, fields = _read_columns(chunk, fields, inferred, at[target], options, notes)
-    Sums().add([values[j] for j in fields if fields[j].kind == "number"], chunk.rows, last=True)
+        fields[at[weight]] = Number(chunk.header[at[weight]])
+
+    needed = sorted({*features, *(at[name] for name in (target, weight, order_by) if name)})
+    texts = {j: text_column(chunk, j, reading, j in features) for j in needed}
+    for j in needed:
+        if j not in fields:
+            fields[j], note = kind_of_text(texts[j])
+            notes += [note] if note else []
+    values = {}
+    read = read_columns(list(texts.values()), [fields[j] for j in needed], Sums())
+    for j, (cells, column) in zip(needed, read, strict=True):
+        values[j], fields[j] = to_pandas(cells), column
+        notes += _spelling_notes(column)
 
     y, task, task_reason = _choose_task(values[at[target]], fields[at[target]], task)
     notes += _lone_class_notes(y, chunk.rows) if task == "classification" else []
-    order = _order(_column(chunk, at[order_by]), values[at[order_by]]) if order_by else slice(None)
+    order = _order(texts[at[order_by]], values[at[order_by]]) if order_by else slice(None)
     return TrainingTable(
         X=pd.DataFrame({chunk.header[j]: values[j][order] for j in features}, copy=False),
         y=y[order],
-        weights=_weights(_column(chunk, at[weight]), values[at[weight]])[order] if weight else None,
-        groups=_groups(_column(chunk, at[group]))[order] if group else None,
+        weights=_weights(texts[at[weight]], values[at[weight]])[order] if weight else None,
+        groups=_groups(text_column(chunk, at[group], reading))[order] if group else None,
         rows=chunk.rows[order],
         task=task,
         task_reason=task_reason,
         schema=Schema(tuple(fields[j] for j in features), fields[at[target]], chunk.separator),
-        n_without_target=n_without_target,
+        n_without_target=int((~present).sum()),
         notes=tuple(notes),
     )
 
 
-def _column(chunk: Chunk, position: int) -> TextColumn:
-    return TextColumn(chunk.header[position], chunk.columns[position], chunk.rows)
-
-
-def _unnamed_notes(chunk: Chunk) -> list[str]:
-    return [
-        f"Column {position + 1} has no name and is left out."
-        for position, name in enumerate(chunk.header)
-        if not name and len(_column(chunk, position).sample)
-    ]
-
-
-def _target_field(column: TextColumn, task: str | None, declared: bool, notes: list[str]) -> Field:
-    field, note = infer_field(column, None)
+def _target_kind(text: TextColumn, task: str | None, declared: bool, notes: list[str]) -> Column:
+    column, note = kind_of_text(text)
     if task == "regression":
-        return field if field.kind in ("number", "boolean") else Field(column.name, "number")
-    if declared:
-        return Field(column.name, "category")
-    if field.kind == "date" and not task:
-        raise ValueError(f"The target {column.name!r} holds dates. Turn it into a number, such as days.")
-    if field.kind == "date" or (task and column.is_text and not matches(column.sample, _LABEL_LIKE).all()):
-        return Field(column.name, "category")
+        return column if isinstance(column, Number) else Number(text.name)
+    if isinstance(column, Date) and not (task or declared):
+        raise ValueError(f"The target {text.name!r} holds dates. Turn it into a number, such as days.")
+    as_labels = task and text.is_text and not matches(text.sample, _LABEL_LIKE).all()
+    if declared or as_labels or isinstance(column, Date):
+        return Category(text.name)
     notes += [note] if note and not task else []
-    return field
+    return column
 
 
-def _with_target(chunk: Chunk, position: int, field: Field, notes: list[str]) -> tuple[Chunk, int]:
-    column = _column(chunk, position)
-    if field.kind == "category":
-        present = np.asarray(learn_levels(column, is_target=True)[0].codes >= 0)
-    else:
-        present = np.asarray(column.present().is_valid())
+def _rows_with_target(text: TextColumn, column: Column, notes: list[str]) -> NDArray[np.bool_]:
+    present = has_value(text, column)
     if not present.any():
-        raise ValueError(f"The target {column.name!r} has no value in any row.")
-    if n_without := int((~present).sum()):
-        spellings = listed(distinct(column.text.filter(~present))[0], 3)
-        notes.append(f"{n_without:,} row(s) without a target ({spellings}) are left out.")
-    return chunk.filter(present), n_without
+        raise ValueError(f"The target {text.name!r} has no value in any row.")
+    if not present.all():
+        spellings = listed(distinct(text.text.filter(~present)).values, 3)
+        notes.append(f"{(~present).sum():,} row(s) without a target ({spellings}) are left out.")
+    return present
 
 
-def _read_columns(
-    chunk: Chunk,
-    given: dict[int, Field],
-    inferred: set[int],
-    target: int,
-    options: FileOptions,
-    notes: list[str],
-) -> tuple[dict[int, Any], dict[int, Field]]:
-    reader = CellReader(options, chunk.separator, like_training=None)
-    columns, fields, values = {j: _column(chunk, j) for j in sorted(given)}, dict(given), {}
-    for j in sorted(inferred):
-        fields[j], note = infer_field(columns[j], options.date_format)
-        notes += [note] if note else []
-    reader.survey([(column, fields[j]) for j, column in columns.items()])
-    for j, column in columns.items():
-        if fields[j].kind != "category":
-            values[j], fields[j] = reader.read(column, fields[j])
-            continue
-        values[j], merged = learn_levels(column, is_target=j == target)
-        fields[j] = replace(fields[j], levels=_repeated_levels(values[j]))
-        if merged:
-            notes.append(f"In column {column.name!r}, {listed(merged)} joined a commoner spelling.")
-    return values, fields
+def _spelling_notes(column: Column) -> list[str]:
+    if isinstance(column, Category) and (merged := column.merged_spellings()):
+        return [f"In column {column.name!r}, {listed(merged)} joined a commoner spelling."]
+    if isinstance(column, Scaled) and (words := listed(column.spelling.words)):
+        return [f"In column {column.name!r}, {words} count as missing, or as the bound that they name."]
+    return []
 
 
-def _repeated_levels(values: Any) -> tuple[str, ...]:
-    """The levels that an encoding can keep. One seen once would be a row's value in the model file."""
-    counts = values.value_counts()
-    repeated = counts[counts >= 2]
-    ranked = sorted(zip((-repeated).tolist(), repeated.index.tolist(), strict=True))
-    return tuple(level for _, level in ranked[:MAX_LEVELS])
-
-
-def _choose_task(values: Any, field: Field, task: str | None) -> tuple[NDArray[Any], str, str]:
+def _choose_task(values: Any, field: Column, task: str | None) -> tuple[NDArray[Any], str, str]:
     inferred, reason = _infer_task(values, field)
     if task:
         inferred, reason = task, "--task says so"
-    elif field.kind == "category" and len(values.categories) > max(_MOST_CLASS_CODES, len(values) / 2):
+    elif isinstance(field, Category) and len(values.categories) > max(_MOST_CLASS_CODES, len(values) / 2):
         raise ValueError(
             f"The target {field.name!r} has {len(values.categories):,} labels in {len(values):,} rows, "
             "like an identifier. Choose another target, or pass --task."
         )
     if inferred == "regression":
         return values, inferred, reason
-    if field.kind == "category":
+    if isinstance(field, Category):
         return np.asarray(values, object), inferred, reason
-    if field.kind == "boolean":
+    if isinstance(field, Boolean):
         return values.astype(bool), inferred, reason
     if (values % 1 == 0).all() and np.abs(values).max() < 2**53:
         return values.astype(np.int64), inferred, reason
     return values.astype(str).astype(object), inferred, reason  # scikit-learn takes no fractions as labels
 
 
-def _infer_task(values: Any, field: Field) -> tuple[str, str]:
-    if field.kind == "category":
+def _infer_task(values: Any, field: Column) -> tuple[str, str]:
+    if isinstance(field, Category):
         return "classification", f"the target has {len(values.categories):,} labels"
     seen, counts = np.unique(values, return_counts=True)
-    if len(seen) <= 2 and (len(values) > 2 or field.kind == "boolean"):
+    if len(seen) <= 2 and (len(values) > 2 or isinstance(field, Boolean)):
         return "classification", f"the target has {'two values' if len(seen) == 2 else 'one value'}"
     counted = seen[0] in (0, 1) and np.array_equal(seen, seen[0] + np.arange(len(seen)))
+    if counted and seen[0] == 0 and _fall_away(counts):
+        return "regression", f"the target looks like a count: 0 to {seen[-1]:.0f}, ever rarer toward the top"
     even = counts.min() >= counts.mean() / 5  # counts and ages thin out; numbered classes seldom do
     if counted and len(seen) <= min(_MOST_CLASS_CODES if even else 10, len(values) / 5):
         return "classification", f"the target has only the whole numbers {seen[0]:.0f} to {seen[-1]:.0f}"
     return "regression", f"the target has {len(seen):,} different numbers"
+
+
+def _fall_away(counts: NDArray[np.intp]) -> bool:
+    """Whether frequencies rise to one peak at most, then fall over two steps or more to a tenth of it."""
+    peak, steps, noise = counts.argmax(), np.diff(counts), 2 * np.sqrt(counts[:-1] + counts[1:])
+    against = np.where(np.arange(len(steps)) < peak, -steps, steps) > noise
+    return bool(peak < len(counts) - 2 and counts[-1] <= counts[peak] / 10 and not against.any())
 
 
 def _lone_class_notes(y: NDArray[Any], rows: NDArray[np.int64]) -> list[str]:
@@ -227,6 +207,6 @@ def _weights(column: TextColumn, values: NDArray[np.float64]) -> NDArray[np.floa
 
 
 def _groups(column: TextColumn) -> NDArray[np.int32]:
-    codes = learn_levels(column, is_target=True)[0].codes.astype(np.int32)
+    codes = Category(column.name).read(column)[0].index.astype(np.int32)
     column.refuse(codes < 0, "names no group. Give every row one.")
     return np.asarray(codes)

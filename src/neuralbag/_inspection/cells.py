@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._encoding.cells import level_text, to_dates, to_numbers
-from .._encoding.columns import Column
+from .._encoding.cells import level_text
+from .._encoding.columns import Column, Scaled
 from .._encoding.frames import Table
 
 MISSING = "(missing)"
@@ -28,16 +28,13 @@ def as_written(value: float) -> str:
     return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.7g}"
 
 
-def quantities(table: Table, position: int, column: Column, rows: NDArray[np.intp]) -> NDArray[Any]:
+def quantities(table: Table, position: int, column: Scaled, rows: NDArray[np.intp]) -> NDArray[Any]:
     """The numbers or moments at `rows`, with NaN or NaT for gaps."""
-    cells = table.cells(position)
-    if column.kind == "date":
-        return to_dates(cells, column.name).seconds[rows].astype("datetime64[s]")
-    return to_numbers(cells, column.name)[rows].astype(np.float64)
+    return column.shown(column.values(table.cells(position))[rows])
 
 
 def texts(table: Table, position: int, column: Column, rows: NDArray[np.intp]) -> Sequence[str]:
-    if not column.scaling:
+    if not isinstance(column, Scaled):
         coded = table.coded(position)
         return [MISSING if i < 0 else level_text(coded.values[i]) for i in coded.index[rows]]
     return [MISSING if np.isnan(v) else _text(v) for v in quantities(table, position, column, rows)]

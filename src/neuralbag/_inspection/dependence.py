@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._encoding.columns import Scaled
 from .._encoding.frames import Table
 from .cells import MISSING, as_written, quantities
 from .importance import with_swaps
@@ -27,10 +28,10 @@ def dependence(raw: Table, table: Sample, sample: Sample, position: int, n_jobs:
     """Each value is taken from a row that has it, so that it comes encoded, whatever the column's kind."""
     column = table.model.encoding.columns[position]
     grid, donors, levels = np.empty(0), np.empty(0, np.intp), []
-    if column.scaling:
+    if isinstance(column, Scaled):
         values = quantities(raw, position, column, table.rows)
         grid, donors = _grid(values)
-        if len(grid) <= 2 and column.kind != "date":
+        if len(grid) <= 2 and grid.dtype.kind != "M":
             grid, levels = grid[:0], [as_written(value) for value in grid]
         if (gaps := np.flatnonzero(np.isnan(values))).size >= _LEAST_GAPS:
             donors, levels = np.append(donors, gaps[0]), [*levels, MISSING]

@@ -1,22 +1,21 @@
 """The graph's first part: from raw columns to the networks' inputs, as `Encoding.encode` does."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..._encoding.cells import Coded, as_number
-from ..._encoding.columns import Column
+from ..._encoding.columns import Boolean, Category, Column, Date, Number, Scaled
 from ..._encoding.encoding import Encoding
-from ..._encoding.scaling import CLIP, CYCLE_SECONDS, FAR
+from ..._encoding.levels import MISSING_WORDS
+from ..._encoding.scaling import CLIP, CYCLE_SECONDS, DAY, FAR, Cycle
 from .graph import DOUBLE, FLOAT, INTEGER, TEXT, Graph, Tensor, integers
 
 # The last three are what ONNX Runtime's Python binding, and `str`, make of a missing cell.
 MISSING_TEXTS = ("", "nan", "None", "<NA>")
-_DOCS = {
-    "date": "Seconds since 1970 in UTC; NaN is missing.",
-    "boolean": "1 or 0; NaN is missing.",
-}
+_DOCS = {Date: "Seconds since 1970 in UTC", Boolean: "1 or 0"}
 
 
 @dataclass(frozen=True)
@@ -28,14 +27,14 @@ class Encoded:
 
 def encode(graph: Graph, encoding: Encoding) -> Encoded:
     # A model that uses no column must still learn the number of rows from one.
-    used = [column for column in encoding.columns if column.n_numbers or column.n_levels]
+    used = [column for column in encoding.columns if column.is_used]
     cells = {column: _input(graph, column) for column in used or encoding.columns[:1]}
-    plain = [column for column in used if column.scaling and column.kind != "date"]
+    plain = [column for column in used if isinstance(column, Number)]
     numbers = [_scaled(graph, plain, [cells[column] for column in plain])] if plain else []
     for column in used:
-        if column.kind == "date":
-            numbers.append(_scaled(graph, [column], [cells[column]]))
-            numbers += [_cycle(cells[column], cycle) for cycle in column.cycles]
+        if isinstance(column, Date):
+            seconds = _whole_days(cells[column], *column.whole_days) if column.whole_days else cells[column]
+            numbers += [_scaled(graph, [column], [seconds]), *(_cycle(seconds, c) for c in column.cycles)]
     coded = sorted((column for column in used if column.code_positions), key=lambda c: c.code_positions)
     shape = graph.op("Concat", integers(1, 1, 1), next(iter(cells.values())).op("Shape"), axis=0)
     return Encoded(
@@ -47,13 +46,13 @@ def encode(graph: Graph, encoding: Encoding) -> Encoded:
 
 def _input(graph: Graph, column: Column) -> Tensor:
     name = column.name or graph.free_name("unnamed")  # to ONNX, an empty name is no tensor at all
-    if column.kind == "category":
+    if isinstance(column, Category):
         missing = [text for text in MISSING_TEXTS if text not in column.levels]
         return graph.input(name, TEXT, f"A category; these are missing: {missing}.")
-    return graph.input(name, DOUBLE, _DOCS.get(column.kind, "A number; NaN is missing."))
+    return graph.input(name, DOUBLE, _DOCS.get(type(column), "A number") + "; NaN is missing.")
 
 
-def _scaled(graph: Graph, columns: list[Column], cells: list[Tensor]) -> Tensor:
+def _scaled(graph: Graph, columns: Sequence[Scaled], cells: list[Tensor]) -> Tensor:
     """(n_columns, rows)."""
     median, spread, mean, std = np.array([column.scaling for column in columns]).T[:, :, None]
     x = graph.concat([line.op("Unsqueeze", integers(0)) for line in cells], axis=0)
@@ -61,17 +60,25 @@ def _scaled(graph: Graph, columns: list[Column], cells: list[Tensor]) -> Tensor:
     return (z / (z * z * CLIP**-2 + 1).op("Sqrt") - mean) / std
 
 
-def _cycle(seconds: Tensor, cycle: str) -> Tensor:
+def _whole_days(seconds: Tensor, offset: float, earliest: float, latest: float) -> Tensor:
+    times = (seconds.shifted(offset).op("Mod", DAY, fmod=1) + DAY).op("Mod", DAY, fmod=1)  # also before 1970
+    return seconds - times + times.op("Clip", earliest, latest)
+
+
+def _cycle(seconds: Tensor, cycle: Cycle) -> Tensor:
     """(2, rows). The cosine is a shifted sine, because older runtimes have no Cos for doubles."""
     angle = (seconds / CYCLE_SECONDS[cycle]).op("Mod", 1, fmod=1) * (2 * math.pi)
     return seconds.op("IsNaN").op("Where", 0, angle.shifted([[0], [math.pi / 2]]).op("Sin") * math.sqrt(2))
 
 
 def _codes(cells: Tensor, column: Column) -> Tensor:
-    if column.kind != "category":
+    if not isinstance(column, Category):
         return cells.op("IsNaN").cast(INTEGER)
     numbers = [{"True": 1.0, "False": 0.0}.get(level, as_number(level)) for level in column.levels]
     texts = [*column.levels, *(str(number) for number in numbers if number is not None)]  # "3" as "3.0"
+    # A graph cannot tidy text, so it lists the likely spellings.
+    cases = (str.lower, str.upper, str.title)
+    texts += [*column.variants, *(case(text) for text in [*texts, *sorted(MISSING_WORDS)] for case in cases)]
     found = zip(texts, column.codes(Coded(np.arange(len(texts)), texts)).tolist(), strict=True)
     codes = dict.fromkeys(MISSING_TEXTS, column.missing_code) | {text: code for text, code in found if code}
     return cells.op(

@@ -1,0 +1,129 @@
+"""The one place that decides a column's kind, for frames and files alike."""
+
+import math
+import re
+from itertools import compress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .cells import (
+    DATE_TYPES,
+    DURATION_TYPES,
+    NUMBER_TYPES,
+    Cells,
+    Coded,
+    Dates,
+    as_moment,
+    as_number,
+    level_text,
+    refuse_complex,
+)
+from .columns import Boolean, Category, Column, Date, Number, RowSelection, Scaled, Spelling
+
+if TYPE_CHECKING:
+    from .text_column import TextColumn
+
+# How every number and every date begins. Other text is settled without the parsers.
+_PARSABLE = re.compile(r"(?i)\W*(\d|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec).*\d)")
+_PADDED = re.compile(r"0\d")  # 007 is a code, not a quantity
+_MOST_STEPS = 30  # of a scale such as "<1", 1, 2, ... 20, ">20"
+
+
+def learn_column(name: str, cells: Cells, rows: RowSelection, untyped: bool) -> Column:
+    """Learn a frame's column from some rows. `untyped` says that all its table is text, numbers included."""
+    if not isinstance(cells, Coded):
+        return (Date(name) if isinstance(cells, Dates) else Number(name)).learn(cells, rows)
+    try:
+        column = Category(name) if cells.declared else _kind_of_objects(name, cells, untyped)
+        learned = column.learn(cells, rows)
+    except ValueError as error:
+        raise ValueError(
+            f"{error} If the column holds categories, name it in categorical_features."
+        ) from None
+    if learned.n_missing and learned.n_distinct == 1 and any(isinstance(v, str) for v in cells.values):
+        return Category(name).learn(cells, rows)  # its gaps may be words, which a constant would not know
+    return learned
+
+
+def _kind_of_objects(name: str, cells: Coded, untyped: bool) -> Column:
+    types = set(map(type, cells.values))
+    refuse_complex(name, any(issubclass(kind, complex | np.complexfloating) for kind in types))
+    if all(issubclass(kind, NUMBER_TYPES + DURATION_TYPES) for kind in types):
+        return Number(name)
+    column: Column = Date(name)
+    if not any(issubclass(kind, DATE_TYPES) for kind in types):
+        sample = cells.sample()
+        numeric = untyped or any(issubclass(kind, NUMBER_TYPES) for kind in types)
+        parsable = any(_PARSABLE.match(level_text(value)) for value in sample.values)
+        readable = all(issubclass(kind, (str, bytes, *NUMBER_TYPES)) for kind in types)
+        if not (parsable and readable) or (not numeric and _is_text_on_purpose(sample)):
+            return Category(name)
+        from .text_column import Reading, frame_text
+
+        column = kind_of_text(frame_text(name, sample, Reading(in_file=False)))[0]
+    if isinstance(column, Scaled):
+        parse = as_moment if isinstance(column, Date) else as_number  # quicker than the parsers for files
+        is_text = [isinstance(value, str | bytes) for value in cells.values]
+        if None in map(parse, compress(cells.values, is_text)):
+            return column.read_frame(cells.only(is_text), at_fit=True)[1]
+    return column
+
+
+def _is_text_on_purpose(sample: Coded) -> bool:
+    """Any reader of files would have made numbers of plain postcodes or grades, so somebody chose text."""
+    read = [as_number(value) for value in sample.values]
+    numbers = [number for number in read if number is not None and math.isfinite(number)]
+    if any(_PADDED.match(v) for v, n in zip(sample.values, read, strict=True) if n and isinstance(v, str)):
+        return True
+    if None in read:
+        return 0 < len(numbers) < 10 and read.count(None) <= len(numbers)
+    return len(numbers) < 10 or not any(number % 1 for number in numbers)
+
+
+def kind_of_text(text: "TextColumn") -> tuple[Column, str | None]:
+    """The column, with nothing learned yet; and a note where numbers were taken for categories."""
+    from . import text_dates, text_numbers
+
+    name, date_format = text.name, text.reading.date_format
+    if not text.is_text:
+        return Date(name) if text.is_timestamps else Number(name), None
+    sample = text.sample
+    if not len(sample):
+        return Category(name), None
+    if text_numbers.is_truth(sample) and text_numbers.is_truth(text.present()):
+        return Boolean(name), None
+    unit = text_numbers.find_unit(sample)
+    numeric = text_numbers.is_number(sample, unit)
+    if numeric.all():
+        dated = date_format is not None and text_dates.fits_exactly(sample, date_format)
+    else:
+        dated = _is_mostly(sample, text_dates.is_date(sample, date_format))
+    if dated:
+        return Date(name), None
+    if not _is_mostly(sample, numeric):
+        return Category(name), None
+    if reason := _why_codes(sample, numeric):
+        return Category(name), f"Column {name!r} is read as categories, because {reason}."
+    return Number(name, spelling=Spelling(unit)), None
+
+
+def _is_mostly(sample: Any, chosen: NDArray[np.bool_]) -> bool:
+    """Whether the chosen cells are the most, or take many values where the others take a few."""
+    n_chosen, n_others = (len(sample.filter(mask).unique()) for mask in (chosen, ~chosen))
+    return bool(chosen.mean() > 0.5) or (n_chosen >= 10 and n_others <= 3)
+
+
+def _why_codes(sample: Any, numeric: NDArray[np.bool_]) -> str | None:
+    """Why a column of mostly numbers is not one of quantities."""
+    from .text_column import matches, most_slips
+
+    numbers, words = sample.filter(numeric), sample.filter(~numeric)
+    n_numbers, n_words = len(numbers.unique()), len(words.unique())
+    whole, padded = not matches(numbers, r"\d[.,]\d").any(), matches(sample, r"^0\d+$")
+    if whole and (padded.mean() >= 0.05 or (padded.any() and len(set(map(len, sample.to_pylist()))) == 1)):
+        return f"{sample.filter(padded)[0].as_py()!r} has a leading zero"
+    many_words = n_words >= max(20, 0.1 * n_numbers)  # ticket numbers, some with letters
+    is_scale = whole and n_numbers <= max(_MOST_STEPS, 5 * n_words) and len(words) > most_slips(len(sample))
+    return f"it holds {words[0].as_py()[:60]!r} beside its numbers" if many_words or is_scale else None
