@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._encoding.cells import to_numbers
+from .._encoding.columns import Date, Number
 from .._encoding.encoding import Encoding, learn_encoding
 from .._encoding.frames import as_table
 
@@ -32,12 +32,12 @@ class TreeInputs:
         matrix = np.zeros((table.n_rows, len(columns) + len(cycles)), np.float32)
         matrix[:, len(columns) :] = encoded.numbers[:, cycles]
         for j, column in enumerate(columns):
-            if column.kind in ("number", "boolean"):
-                values = np.asarray(to_numbers(table.cells(j), column.name), np.float64)
+            if isinstance(column, Number):
+                values = np.asarray(column.values(table.cells(j)), np.float64)
                 if j in self.ranked:  # halves, so that ranks are not taken for the codes of a category
                     values = np.interp(values, self.ranked[j], np.arange(len(self.ranked[j])) + 0.5)
                 matrix[:, j] = values.clip(-_FLOAT32_LIMIT, _FLOAT32_LIMIT)
-            elif column.kind == "date":
+            elif isinstance(column, Date):
                 matrix[:, j] = encoded.numbers[:, column.number_positions[0]]
                 for flag in column.code_positions:
                     matrix[encoded.codes[:, flag] > 0, j] = np.nan
@@ -50,8 +50,8 @@ def learn_tree_inputs(X: Any, rows: NDArray[np.intp]) -> TreeInputs:
     encoding, table = learn_encoding(X, rows=rows), as_table(X)
     ranked = {}
     for j, column in enumerate(encoding.columns):
-        if column.kind == "number":
-            values = np.asarray(to_numbers(table.cells(j), column.name), np.float64)[rows]
+        if type(column) is Number:
+            values = np.asarray(column.values(table.cells(j)), np.float64)[rows]
             distinct = np.unique(values[~np.isnan(values)])
             steps = np.diff(distinct.clip(-_FLOAT32_LIMIT, _FLOAT32_LIMIT).astype(np.float32))
             if np.count_nonzero(steps > _SMALLEST_SPLIT) < 0.9 * len(steps):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
 from .._encoding.names import level_key, listed, tidy
-from .._files.prediction_file import Rows
+from .._files.prediction_file import PredictionRows
 from .._model.model import Model
 from .terminal import printable
 
@@ -21,7 +21,7 @@ class Answerer:
         self._labels = [] if model.target.classes is None else list(map(str, model.target.classes))
         self._positive = None if positive is None else _find_label(positive, self._labels)
 
-    def frame(self, rows: Rows) -> pd.DataFrame:
+    def frame(self, rows: PredictionRows) -> pd.DataFrame:
         columns = (self._classes if self._labels else self._numbers)(self._model.encode(rows.X))
         if taken := [name for name in rows.kept if name in columns]:
             raise ValueError(f"--keep {taken[0]!r} is also the name of an answer. Rename that column.")

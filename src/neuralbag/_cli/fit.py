@@ -102,7 +102,8 @@ def fit(
         estimator.fit(table.X, table.named_y, table.weights, table.groups)
     seconds = time.monotonic() - started
 
-    write_model(out, replace(estimator._saved, schema=table.schema.to_json()))
+    model = replace(estimator._model, encoding=table.schema.spell(estimator._model.encoding))
+    write_model(out, replace(estimator._saved, model=model, schema=table.schema.to_json()))
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
     summary = {"model": str(out), "seconds": seconds, **summarise(estimator, table, warned)}

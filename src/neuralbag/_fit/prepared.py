@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from .._encoding.columns import Column
@@ -45,9 +46,8 @@ def prepare(X: Any, rows: Rows, settings: Settings) -> Prepared:
     matrix = encoding.encode(X)
     inputs, digest = matrix.take(kept), table_fingerprint(matrix, rows.targets)
     if isinstance(settings.sampling, Blocks):
-        encoding = Encoding(
-            tuple(_in_time_order(column, inputs) for column in encoding.columns), encoding.named
-        )
+        columns = tuple(_in_time_order(column, inputs) for column in encoding.columns)
+        encoding = structs.replace(encoding, columns=columns)
     units = find_units(inputs, used.targets, used.groups, rows.classes is not None)
     return Prepared(encoding, target, matrix, rows, digest, kept, inputs, used, units)
 
@@ -72,4 +72,4 @@ def _in_time_order(column: Column, inputs: Inputs) -> Column:
     if not (column.looks_like_identifier and column.number_positions):
         return column
     falls = np.diff(inputs.numbers[:, column.number_positions[0]]) < 0
-    return replace(column, looks_like_identifier=bool(falls.any()))
+    return structs.replace(column, looks_like_identifier=bool(falls.any()))
