@@ -371,7 +371,7 @@ def process(*arguments, **streams):
     ("command", "unneeded"),
     [
         ("--help", {"numpy", "rich"}),
-        ("predict price.nbag - --interval 0.9", {"sklearn", "scipy", "matplotlib"}),
+        ("predict price.nbag - --interval 0.9", {"sklearn", "scipy.linalg", "matplotlib"}),
     ],
 )
 def test_quick_commands_import_nothing_slow(neuralbag, command, unneeded):

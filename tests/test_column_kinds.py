@@ -3,6 +3,7 @@
 import datetime as dt
 import warnings
 
+import msgspec
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -13,7 +14,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from neuralbag import NeuralBagRegressor
 from neuralbag._encoding.encoding import Encoding, learn_encoding
-from neuralbag._encoding.format_1 import upgrade_columns
 from neuralbag._encoding.names import level_key, rough_keys, tidy
 from neuralbag._encoding.schema import Schema
 from neuralbag._encoding.target import (
@@ -25,6 +25,7 @@ from neuralbag._encoding.target import (
 )
 from neuralbag._files.prediction_file import read_rows
 from neuralbag._files.training_file import read_training
+from neuralbag._model.format_1 import _upgrade_columns
 
 DAYS = pd.date_range("2024-01-01", periods=60)
 AMOUNTS = np.arange(60) * 101.25
@@ -72,7 +73,7 @@ def save(tmp_path):
 )
 def test_text_means_the_same_in_a_frame_in_a_file_and_alone(text, meaning, save):
     expected = own_inputs(meaning)
-    encoding = Encoding.from_json(learn_encoding(frame(text)).to_json())
+    encoding = msgspec.convert(msgspec.to_builtins(learn_encoding(frame(text))), Encoding)
     assert_array_equal(inputs(encoding, text), expected)
     assert_array_equal(np.hstack(learn_encoding(pl.DataFrame({"x": text})).encode(frame(text))), expected)
     for row in (1, len(text) // 2, -2, -1):
@@ -80,7 +81,7 @@ def test_text_means_the_same_in_a_frame_in_a_file_and_alone(text, meaning, save)
     table = read_training(save(text), "y")
     assert_array_equal(own_inputs(table.X["x"]), expected)
     assert_array_equal(inputs(table.schema.spell(learn_encoding(table.X)), text), expected)
-    (rows,) = read_rows(save(text), Schema.from_encoding(encoding))
+    (rows,) = read_rows(save(text), Schema(encoding.columns))
     assert_array_equal(inputs(encoding, rows.X["x"]), expected)
 
 
@@ -152,7 +153,7 @@ def test_a_model_of_whole_days_gives_the_answer_of_the_day(zone, day, seconds, n
 
 def test_the_day_is_the_one_that_is_written(save):
     encoding, text = learn_encoding(frame(DAYS)), ["2024-01-06 02:00+09:00", "2024-01-06 23:00"]
-    (rows,) = read_rows(save(text), Schema.from_encoding(encoding))
+    (rows,) = read_rows(save(text), Schema(encoding.columns))
     for cells in (text, rows.X["x"]):
         assert_array_equal(inputs(encoding, cells), inputs(encoding, [DAYS[5]] * 2))
 
@@ -203,7 +204,7 @@ def test_the_graph_knows_days_and_spellings(tmp_path):
 )
 def test_any_kind_of_name_identifies_its_column(labels):
     X = pd.DataFrame([[1, 5], [2, 3], [4, 4]], columns=labels)
-    encoding = Encoding.from_json(learn_encoding(X).to_json())
+    encoding = msgspec.convert(msgspec.to_builtins(learn_encoding(X)), Encoding)
     assert_array_equal(encoding.encode(X).numbers, encoding.encode(X.to_numpy()).numbers)
     with pytest.raises(ValueError, match="same order"):
         encoding.encode(X.iloc[:, ::-1])
@@ -265,12 +266,12 @@ def test_format_1_keeps_its_answers_in_frames_and_files(tmp_path):
     columns = [column | town | {"scaling": None}, column | day | {"cycles": ["week"]}, column | cost]
     euros = {"unit": "€", "decimal": ",", "marks": ".,"}
     fields = [field | town, field | day | {"date_format": "%d/%m/%Y"}, field | cost | euros]
-    encoding, schema = upgrade_columns(
+    encoding, schema = _upgrade_columns(
         {"named": True, "columns": columns}, {"fields": fields, "target": None, "separator": ";"}
     )
-    encoding = Encoding.from_json(encoding)
+    encoding = msgspec.convert(encoding, Encoding)
     (tmp_path / "rows.csv").write_text("category;date;number\nPARIS;01/02/2024 06:00;1.234 €\n", "utf-8")
-    (rows,) = read_rows(tmp_path / "rows.csv", Schema.from_json(schema).with_statistics(encoding))
+    (rows,) = read_rows(tmp_path / "rows.csv", msgspec.convert(schema, Schema).with_statistics(encoding))
     assert rows.X.iloc[0].tolist() == ["Paris", pd.Timestamp("2024-02-01 06:00"), 1234]
     numbers, codes = encoding.encode(rows.X.assign(category="PARIS"))
     weeks = dt.datetime(2024, 2, 1, 6, tzinfo=dt.UTC).timestamp() / (7 * 86_400)

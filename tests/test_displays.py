@@ -107,6 +107,8 @@ def test_the_wrong_model_or_label_is_refused(regressor, classifier):
 
 @pytest.mark.parametrize("column", ["size", "colour", "age"])
 def test_scikit_learns_partial_dependence(regressor, classifier, column):
+    if column != "size":  # before 1.7 it mis-shapes a grid of two levels, and has no custom_values
+        pytest.importorskip("sklearn", "1.7")
     for model, answer in [
         (regressor, regressor.predict),
         (classifier, lambda X: classifier.predict_proba(X)[:, 1]),

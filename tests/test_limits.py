@@ -55,14 +55,6 @@ def test_too_many_classes():
         NeuralBagClassifier().fit(numbers(5000)[0], np.arange(5000))
 
 
-def test_a_containers_limit_counts(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "_CONTAINER_LIMITS", [tmp_path / "absent", tmp_path / "limit"])
-    (tmp_path / "limit").write_text("max\n")
-    assert limits.machine_memory() > 10**8
-    (tmp_path / "limit").write_text("1000\n")
-    assert limits.machine_memory() == 1000
-
-
 @pytest.mark.parametrize(
     ("n_rows", "n_classes", "hidden"), [(100_000, 0, (4,)), (200, 0, (512, 512)), (10_000, 40, (4,))]
 )

@@ -42,10 +42,8 @@ def old(name):
 def parts(old, tmp_path):
     """The header and the arrays, with a schema as the command line adds one."""
     saved = read_model(old)
-    write_model(
-        tmp_path / "whole", replace(saved, schema=Schema.from_encoding(saved.model.encoding).to_json())
-    )
-    return _archive.read_archive(tmp_path / "whole", "model", 1)
+    write_model(tmp_path / "whole", replace(saved, schema=Schema(saved.model.encoding.columns)))
+    return _archive.read_archive(tmp_path / "whole", "model", 2)[1:]
 
 
 def opened(path):
@@ -59,7 +57,7 @@ def opened(path):
 def forged(path, header, arrays):
     """Load an edit under a checksum that matches it. Whether it was refused; if not, it must answer."""
     text = json.dumps(header)
-    metadata = {"format": "neuralbag model", "format_version": "1", "header": text}
+    metadata = {"format": "neuralbag model", "format_version": "2", "header": text}
     path.write_bytes(safetensors.numpy.save(arrays, metadata | {"sha256": _archive._checksum(text, arrays)}))
     if (model := opened(path)) is None:
         return True
@@ -107,22 +105,20 @@ def by_the_manual(network, shape, weights, inputs):
         units = {"relu": np.maximum(z, 0), "tanh": np.tanh(z), "silu": z / (1 + np.exp(-z))}[
             network["activation"]
         ]
-    z = layer(units, shape["n_classes"] or 1)[:, 0]
-    return np.exp(z) / np.exp(z).sum(axis=1, keepdims=True) if shape["n_classes"] else z
+    z = layer(units, shape["loss"].get("n_classes", 1))[:, 0]
+    return np.exp(z) / np.exp(z).sum(axis=1, keepdims=True) if shape["loss"]["name"] == "log_loss" else z
 
 
-def test_the_manual_is_enough_to_predict(name, old):
-    header, arrays = _archive.read_archive(old, "model", 1)
+def test_the_manual_is_enough_to_predict(name, old, parts):
+    header, arrays = parts
     ensemble, target = header["model"]["ensemble"], header["model"]["target"]
     inputs, mean = load(old)._model.encode(ROWS), 0
-    for team in ensemble["teams"]:
-        for share, weights in zip(arrays[team["shares"]], arrays[team["weights"]], strict=True):
+    for own in ensemble["members"]:
+        for share, weights in zip(arrays[own["shares"]], arrays[own["weights"]], strict=True):
             mean += (
-                share
-                * by_the_manual(team["network"], ensemble["shape"], weights, inputs)
-                / ensemble["n_bags"]
+                share * by_the_manual(own["network"], ensemble["shape"], weights, inputs) / ensemble["n_bags"]
             )
-    centre, power = arrays[ensemble["sharpness"]["centre"]], ensemble["sharpness"]["power"]
+    centre, power = arrays[ensemble["centre"]], ensemble["factor"]
     if name == "regressor":
         found = target["offset"] + target["scale"] * (centre + power * (mean - centre))
     else:
@@ -173,18 +169,18 @@ def test_forged_arrays_are_refused_or_work(parts, tmp_path):
 @pytest.mark.parametrize(
     ("place", "value"),
     [
-        ("model ensemble teams 0 network hidden", [10**9, 10**9]),
-        ("model ensemble teams 0 network hidden", [1] * 1000),
-        ("model ensemble teams 0 network embedding", {"is": "Periodic", "frequencies": 10**12, "sigma": 1}),
+        ("model ensemble members 0 network hidden", [10**9, 10**9]),
+        ("model ensemble members 0 network hidden", [1] * 1000),
+        ("model ensemble members 0 network embedding", {"frequencies": 10**12, "sigma": 1}),
         ("model ensemble n_bags", 10**12),
         ("model ensemble shape n_numbers", 10**12),
-        ("model record n_rows", 10**12),
+        ("model info n_rows", 10**12),
         ("model target classes", {"dtype": "<U900000000", "values": ["a", "b", "c"]}),
         ("model target classes", {"dtype": "U", "values": ["a", "a", "b"]}),
         ("model target classes", {"dtype": "|i1", "values": [0.5, 1, 2]}),
         ("model target classes", {"dtype": "U", "values": ["z" * 10**5, *map(str, range(4000))]}),
         ("schema fields 0 name", "other"),
-        ("class_weight", [1, 2]),
+        ("parameters sampling", {"type": "Model"}),
     ],
     ids=lambda value: str(value)[:40],
 )
@@ -204,7 +200,7 @@ def test_other_files_get_their_own_message(parts, tmp_path):
     with pytest.raises(FileNotFoundError):
         load(path)
     for kind, version, message in [
-        ("model", 2, "newer.*Upgrade"),
+        ("model", 3, "newer.*Upgrade"),
         ("checkpoint", 1, "not a neuralbag model"),
     ]:
         _archive.write_archive(path, kind, version, *parts)

@@ -95,6 +95,13 @@ def test_dependence_is_the_mean_answer_for_a_rewritten_column(awkward):
             assert_allclose(mean, model.from_outputs(outputs).mean(), rtol=1e-6)
 
 
+def test_columns_show_how_each_was_read(awkward):
+    model, X, *_ = awkward
+    assert (
+        list(model.columns_.index) == list(X) and model.columns_.missing.tolist() == X.isna().sum().tolist()
+    )
+
+
 def test_two_classes_get_thresholds_for_the_rarer(two_classes):
     *_, y, page = two_classes
     rows = re.findall(r"<td>(0\.\d+)</td><td>(.*?)%</td><td>(.*?)%</td><td>(.*?)%</td>", page)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from decimal import Decimal
 
+import msgspec
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -67,7 +68,7 @@ def test_scale_and_offset_do_not_matter(factor, offset):
 def test_inputs_are_always_finite_and_storable(values, new):
     encoding = learn_encoding(np.array(values)[:, None])
     assert np.isfinite(encoding.encode(np.array([*values, new])[:, None]).numbers).all()
-    assert Encoding.from_json(encoding.to_json()) == encoding
+    assert msgspec.convert(msgspec.to_builtins(encoding), Encoding) == encoding
 
 
 def test_rare_values_in_a_big_table_count_and_stay_moderate():
@@ -254,24 +255,24 @@ def test_bad_rows_at_predict(columns, message, repeats):
 def test_json_and_pickle_change_nothing():
     frame = pd.DataFrame(mixed())
     encoding = learn_encoding(frame)
-    stored = json.loads(json.dumps(encoding.to_json(), allow_nan=False))
-    for restored in (Encoding.from_json(stored), pickle.loads(pickle.dumps(encoding))):
+    stored = json.loads(json.dumps(msgspec.to_builtins(encoding), allow_nan=False))
+    for restored in (msgspec.convert(stored, Encoding), pickle.loads(pickle.dumps(encoding))):
         assert restored == encoding and restored.feature_names == tuple(frame)
         assert_same(restored.encode(frame), encoding.encode(frame))
 
 
 def test_altered_json_is_refused_or_stays_in_bounds():
     frame = pd.DataFrame(mixed(40))
-    stored = learn_encoding(frame).to_json()
+    stored = msgspec.to_builtins(learn_encoding(frame))
     edits = [None, -1, 0, 7, "date", "category", "empty", [], ["day"], [[]], {}, [0.0, 0.0, 0.0, 0.0], True]
     n_refused = 0
     for entries in stored["columns"][:3]:
         for key, original in list(entries.items()):
             for entries[key] in edits:
                 try:
-                    encoding = Encoding.from_json(stored)
+                    encoding = msgspec.convert(stored, Encoding)
                     matrix = encoding.encode(frame)
-                except ValueError:
+                except (ValueError, msgspec.ValidationError):
                     n_refused += 1
                     continue
                 assert (matrix.codes <= encoding.n_levels).all() and np.isfinite(matrix.numbers).all()

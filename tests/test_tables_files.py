@@ -3,6 +3,7 @@ import io
 import json
 import sys
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -141,7 +142,7 @@ def test_a_model_fitted_in_python_reads_files(save):
     frame = pd.read_csv(io.StringIO(CLEAN), parse_dates=["sold_on"]).drop(columns="price").assign(same=1)
     encoding = learn_encoding(frame)
     text = EUROPEAN.replace("\n", ";1\n").replace("garden;1", "garden;same")
-    (rows,) = read_rows(save(text), Schema.from_encoding(encoding))
+    (rows,) = read_rows(save(text), Schema(encoding.columns))
     assert_array_equal(encoding.encode(rows.X).numbers, encoding.encode(frame).numbers)
     assert_array_equal(encoding.encode(rows.X).codes, encoding.encode(frame).codes)
 
@@ -172,7 +173,7 @@ def test_a_model_fitted_in_python_reads_files(save):
 )
 def test_cells_mean_the_same_at_fit_and_alone_at_predict(cells, expected, fit, predict):
     table = fit(cells * 2)
-    schema = Schema.from_json(json.loads(json.dumps(table.schema.to_json())))
+    schema = msgspec.convert(json.loads(json.dumps(msgspec.to_builtins(table.schema))), Schema)
     assert schema == table.schema and contents(table.X)["x"] == list(expected) * 2
     assert [predict(schema, [cell])[0] for cell in cells] == list(expected)
 
@@ -318,12 +319,12 @@ def test_absent_files(name, tmp_path):
 
 
 def test_altered_schemas_are_refused(save):
-    stored = read_training(save(CLEAN), "price").schema.to_json()
+    stored = msgspec.to_builtins(read_training(save(CLEAN), "price").schema)
     for entries in (stored, stored["fields"][0]):
         for key, original in list(entries.items()):
             for entries[key] in (3.5, [[]], {"x": 1}):
-                with pytest.raises(ValueError, match="stored schema"):
-                    Schema.from_json(stored)
+                with pytest.raises(msgspec.ValidationError):
+                    msgspec.convert(stored, Schema)
             entries[key] = original
 
 

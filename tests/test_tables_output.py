@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from neuralbag._files.output import write_csv
+from neuralbag._files.output import write_table
 
 
 def read_back(path):
@@ -15,14 +15,14 @@ def read_back(path):
 def test_formulas_become_text_and_numbers_stay_numbers(tmp_path):
     formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\tx"]
     others = ["-1", "-2.5e-3", "-", "007", "<=50K", 'a,"b"', "a\r=1", "Zürich", ""]
-    write_csv([pd.DataFrame({"=name": formulas + others})], tmp_path / "out.csv")
+    write_table([pd.DataFrame({"=name": formulas + others})], tmp_path / "out.csv")
     expected = [f"'{cell}" for cell in ["=name", *formulas]] + others
     assert read_back(tmp_path / "out.csv") == [[cell] for cell in expected]
 
 
 def test_chunks_share_one_header_and_floats_are_exact(capsysbinary):
     frame = pd.DataFrame({"a": [-1 / 3, np.nan], "b": np.float32([0.1, 2]), "c": [True, False], "d": [-1, 2]})
-    assert write_csv([frame[:0], frame[:1], frame[1:]]) == 2
+    assert write_table([frame[:0], frame[:1], frame[1:]]) == 2
     assert capsysbinary.readouterr().out == b"a,b,c,d\n-0.3333333333333333,0.1,True,-1\n,2,False,2\n"
 
 
@@ -37,9 +37,9 @@ def test_nothing_is_lost_to_a_failure_or_a_slip(tmp_path, name):
         raise ValueError("bad row")
 
     with pytest.raises(ValueError, match="bad row"):
-        write_csv(failing(), old)
+        write_table(failing(), old)
     with pytest.raises(ValueError, match="is an input"):
-        write_csv([], tmp_path / "link.csv", inputs=["-", old])
+        write_table([], tmp_path / "link.csv", inputs=["-", old])
     assert old.read_text() == "precious" and len(list(tmp_path.iterdir())) == 2
 
 
@@ -48,14 +48,14 @@ def test_a_file_behind_standard_input_is_an_input(tmp_path, monkeypatch):
     with open(tmp_path / "rows.csv") as stream:
         monkeypatch.setattr("sys.stdin", stream)
         with pytest.raises(ValueError, match="is an input"):
-            write_csv([], tmp_path / "rows.csv", inputs=["-"])
+            write_table([], tmp_path / "rows.csv", inputs=["-"])
 
 
 def test_parquet_holds_the_values_themselves(tmp_path):
     frame = pd.DataFrame({"id": ["=1+1", "007", "a\nb"], "prediction": [-1 / 3, np.nan, 2.0]})
-    assert write_csv([frame[:0], frame[:1], frame[1:]], tmp_path / "out.parquet") == 3
+    assert write_table([frame[:0], frame[:1], frame[1:]], tmp_path / "out.parquet") == 3
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), frame)
     with pytest.raises(ValueError, match="is an input"):
-        write_csv([frame], tmp_path / "out.parquet", inputs=[tmp_path])
+        write_table([frame], tmp_path / "out.parquet", inputs=[tmp_path])
     with pytest.raises(ValueError, match=r"Cannot write a \.json file"):
-        write_csv([frame], tmp_path / "out.json")
+        write_table([frame], tmp_path / "out.json")

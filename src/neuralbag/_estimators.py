@@ -11,8 +11,8 @@ from sklearn.utils import Bunch, Tags, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from ._encoding.frames import as_table
-from ._encoding.target import read_groups, read_labels, read_numbers, read_weights
+from ._encoding.frames import as_table, as_unmasked
+from ._encoding.target import read_groups, read_labels, read_numbers, read_weights, warn_if_misaligned
 from ._fit.dataset import Labels
 from ._fit.limits import check_classes
 from ._fit.recipe import Recipe
@@ -71,6 +71,8 @@ _ATTRIBUTES = """oob_loss_se_ : float
         Out-of-bag figures by the number of bags.
     notes_ : tuple of str
         What the fit found that you should know, such as copied rows or a lack of skill.
+    columns_ : pandas DataFrame
+        How each column was read: its "kind", "read_as", "missing", "distinct" and "used".
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only after a fit on named columns."""
@@ -142,8 +144,9 @@ class _NeuralBag(BaseEstimator):
         parameters = self.get_params(deep=False)
         settings, resources = settings_from(parameters), resources_from(parameters)
         n_rows, name = as_table(X).n_rows, getattr(y, "name", None)
+        warn_if_misaligned(X, y=y, sample_weight=sample_weight, groups=groups)
         if y is not None and np.asarray(y).shape[1:] == (1,):
-            y = column_or_1d(y, warn=True)
+            y = column_or_1d(as_unmasked(y), warn=True)
         weights = read_weights(sample_weight, n_rows)
         groups = None if groups is None else read_groups(groups, n_rows)
         labels = self._read_labels(y, weights, groups, name if isinstance(name, str) and name else None)
@@ -188,6 +191,10 @@ class _NeuralBag(BaseEstimator):
         }
         order = np.argsort(members["bag"], kind="stable")
         self.members_ = {key: column[order] for key, column in members.items()}
+
+    @property
+    def columns_(self) -> Any:
+        return self._model.encoding.describe()
 
     @property
     def _model(self) -> Model:

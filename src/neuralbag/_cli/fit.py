@@ -103,7 +103,7 @@ def fit(
     seconds = time.monotonic() - started
 
     model = replace(estimator._model, encoding=table.schema.spell(estimator._model.encoding))
-    write_model(out, replace(estimator._saved, model=model, schema=table.schema.to_json()))
+    write_model(out, replace(estimator._saved, model=model, schema=table.schema))
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
     summary = {"model": str(out), "seconds": seconds, **summarise(estimator, table, warned)}

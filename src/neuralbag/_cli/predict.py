@@ -1,4 +1,4 @@
-"""`neuralbag predict`: a file of rows in, a CSV of answers out, chunk by chunk."""
+"""`neuralbag predict`: a file of rows in, a table of predictions out, chunk by chunk."""
 
 import sys
 from typing import Annotated
@@ -11,7 +11,7 @@ from . import options
 def predict(
     model: options.ModelFile,
     rows: Annotated[str, Argument(metavar="ROWS", help=options.FILE_HELP)],
-    out: Annotated[str, Option(metavar="FILE", help="The CSV to write; - is standard output.")] = "-",
+    out: Annotated[str, Option(metavar="FILE", help="A CSV or .parquet file; - is standard output.")] = "-",
     keep: Annotated[
         list[str] | None, Option(metavar="COL", help="Copy a column to the output. May be repeated.")
     ] = None,
@@ -40,7 +40,7 @@ def predict(
         raise BadParameter(f"--threshold {threshold:g} is not a probability from 0 to 1.")
 
     from .._files.files import FileOptions
-    from .._files.output import write_csv
+    from .._files.output import write_table
     from .._files.prediction_file import read_rows
     from .._utils.threads import overlapped
     from .predictions import Predictor, for_terminal
@@ -50,4 +50,6 @@ def predict(
     predictor = Predictor(fitted, interval, threshold, positive, jobs)
     chunks = read_rows(rows, schema, keep=keep or (), options=FileOptions(encoding, decimal, date_format))
     frames = overlapped(predictor.frame, with_remarks(chunks))
-    write_csv(map(for_terminal, frames) if out == "-" and sys.stdout.isatty() else frames, out, [model, rows])
+    write_table(
+        map(for_terminal, frames) if out == "-" and sys.stdout.isatty() else frames, out, [model, rows]
+    )

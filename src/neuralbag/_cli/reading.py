@@ -15,8 +15,8 @@ from .terminal import tell
 def open_model(path: Path) -> tuple[Model, Schema]:
     saved = read_model(path)
     if saved.schema is None:  # fitted in Python
-        return saved.model, Schema.from_encoding(saved.model.encoding)
-    return saved.model, Schema.from_json(saved.schema).with_statistics(saved.model.encoding)
+        return saved.model, Schema(saved.model.encoding.columns)
+    return saved.model, saved.schema.with_statistics(saved.model.encoding)
 
 
 def with_remarks(chunks: Iterable[PredictionRows]) -> Iterator[PredictionRows]:

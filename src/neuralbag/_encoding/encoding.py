@@ -2,7 +2,7 @@
 
 import warnings
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -19,20 +19,6 @@ Columns = Annotated[tuple[AnyColumn, ...], msgspec.Meta(min_length=1, max_length
 _FEW_ROWS = 32
 
 
-class Stored(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
-    """A part of the model file."""
-
-    def to_json(self) -> Any:
-        return msgspec.to_builtins(self)
-
-    @classmethod
-    def from_json(cls, entries: Any) -> Self:
-        try:
-            return msgspec.convert(entries, cls)
-        except msgspec.ValidationError as error:
-            raise ValueError(f"The stored {cls.__name__.lower()} is invalid: {error!s:.200}") from None
-
-
 class _NumberColumns(NamedTuple):
     """The number and boolean columns side by side, so that they are transformed together."""
 
@@ -41,7 +27,7 @@ class _NumberColumns(NamedTuple):
     flags: NDArray[np.intp]  # (n,) in codes; -1 without a flag
 
 
-class Encoding(Stored, frozen=True):
+class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     """What was learned about each column of a table, and so how to encode its like."""
 
     columns: Columns

@@ -1,20 +1,16 @@
 """What a model remembers of its training file, so that other files are read the same way."""
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from .columns import AnyColumn, Scaled
-from .encoding import Columns, Encoding, Stored
+from .encoding import Columns, Encoding
 
 
-class Schema(Stored, frozen=True):
+class Schema(Struct, frozen=True, forbid_unknown_fields=True):
     fields: Columns  # the model's columns as the file spelled them
     target: AnyColumn | None = None
     separator: str | None = None
-
-    @classmethod
-    def from_encoding(cls, encoding: Encoding) -> "Schema":
-        """For a model fitted in Python."""
-        return cls(encoding.columns)
 
     def spell(self, encoding: Encoding) -> Encoding:
         """The encoding of this file's table, knowing also how the file wrote its numbers and dates."""

@@ -30,19 +30,19 @@ class FileOptions:
 
 
 @dataclass(frozen=True, eq=False)
-class Chunk:
+class FileChunk:
     header: list[str]
     columns: list[Any]  # pyarrow arrays: text, or from Parquet and Feather also numbers and timestamps
     rows: NDArray[np.int64]  # as a spreadsheet would number them, for messages
     separator: str | None = None
 
-    def filter(self, keep: NDArray[np.bool_]) -> "Chunk":
+    def filter(self, keep: NDArray[np.bool_]) -> "FileChunk":
         if keep.all():
             return self
         mask = pa.array(keep)
         return replace(self, columns=[column.filter(mask) for column in self.columns], rows=self.rows[keep])
 
-    def without_empty_rows(self) -> "Chunk":
+    def without_empty_rows(self) -> "FileChunk":
         if len(self.header) == 1:  # there, an empty line is a missing cell
             return self
         return self.filter(~blank_rows(self.columns, len(self.rows)))

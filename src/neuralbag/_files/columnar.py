@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from .._encoding.names import tidy
-from .chunks import TEXT, Chunk, Source, cell_text, check_header
+from .chunks import TEXT, FileChunk, Source, cell_text, check_header
 
 PARQUET = (".parquet", ".pq", ".parq")
 FEATHER = (".feather", ".arrow")
 _UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
 
 
-def read_columnar(source: Source, wanted: Sequence[str], n_cells: int) -> Iterator[Chunk]:
+def read_columnar(source: Source, wanted: Sequence[str], n_cells: int) -> Iterator[FileChunk]:
     root = Path(source)
     parts, schemas = _parts(root) if root.is_dir() else [root], []
     for part in parts:
@@ -33,7 +33,7 @@ def read_columnar(source: Source, wanted: Sequence[str], n_cells: int) -> Iterat
         with _open(part, root, n_cells) as (_, batches):
             for batch in batches:
                 batch = batch.select(schema.names).cast(schema) if len(parts) > 1 else batch
-                yield Chunk(names, list(map(_simplified, batch.columns)), first + np.arange(len(batch)))
+                yield FileChunk(names, list(map(_simplified, batch.columns)), first + np.arange(len(batch)))
                 first += len(batch)
 
 

@@ -11,11 +11,11 @@ from .._encoding.schema import Schema
 from .._encoding.text_column import Reading, TextColumn
 from .._encoding.text_dates import check_date_format
 from .._encoding.text_numbers import survey
-from .files import Chunk, FileOptions
+from .files import FileChunk, FileOptions
 from .totals import Sums
 
 
-def reading_of(chunk: Chunk, options: FileOptions, training: Schema | None = None) -> Reading:
+def reading_of(chunk: FileChunk, options: FileOptions, training: Schema | None = None) -> Reading:
     if options.decimal not in (None, ".", ","):
         raise ValueError(f"--decimal is {options.decimal!r}. Pass a point or a comma.")
     if options.date_format is not None:
@@ -24,7 +24,7 @@ def reading_of(chunk: Chunk, options: FileOptions, training: Schema | None = Non
     return Reading(options.decimal, options.date_format, chunk.separator, True, training is None, alike)
 
 
-def text_column(chunk: Chunk, position: int, reading: Reading, is_feature: bool = False) -> TextColumn:
+def text_column(chunk: FileChunk, position: int, reading: Reading, is_feature: bool = False) -> TextColumn:
     return TextColumn(chunk.header[position], chunk.columns[position], chunk.rows, reading, is_feature)
 
 

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
-from .chunks import HEAD_ROWS, TEXT, Chunk, Source, blank_rows, check_header, find_header, source_name
+from .chunks import HEAD_ROWS, TEXT, FileChunk, Source, blank_rows, check_header, find_header, source_name
 
 _SEPARATORS = ",;\t|"
 _BLOCK_LENGTH = 2**26  # characters at most, unless one row is longer
@@ -27,7 +27,9 @@ _QUOTE_ADVICE = 'Delete it, or write it as "" inside a quoted cell.'
 csv.field_size_limit(2**31 - 1)  # a long text in one cell is no damage
 
 
-def read_delimited(stream: IO[str], source: Source, wanted: Sequence[str], n_cells: int) -> Iterator[Chunk]:
+def read_delimited(
+    stream: IO[str], source: Source, wanted: Sequence[str], n_cells: int
+) -> Iterator[FileChunk]:
     head = [line.removeprefix("\ufeff") for line in islice(stream, HEAD_ROWS)]
     if head and "\0" in head[0][:2]:  # UTF-16
         raise UnicodeError
@@ -64,7 +66,7 @@ class _Parser:
         cell = rf'(?:{space})*(?:"(?:[^"]|"")*"(?:[^"{end}][^{end}]*)?|[^"{space}{end}][^{end}]*)?'
         self._whole_cells = rf"^(?:{cell}[{end}])*{cell}$"
 
-    def read(self, text: str, following: Iterator[str], first: int, width: int) -> Chunk:
+    def read(self, text: str, following: Iterator[str], first: int, width: int) -> FileChunk:
         """The rows that start in `text`. Any `width` gives the same, and that of most rows is quickest."""
         quoted, rest = '"' in text, []
         unclosed = quoted and self._ends_in_quotes(text)
@@ -89,7 +91,7 @@ class _Parser:
         if quoted and len(rows) < text.count("\n") + (text[-1] != "\n"):
             self._refuse_swallowed_rows(columns, rows)
         columns = [pc.utf8_ltrim(column, " ") for column in columns] if self._spaced else columns
-        return Chunk(self._names, columns, rows, self._separator)
+        return FileChunk(self._names, columns, rows, self._separator)
 
     def _ends_in_quotes(self, text: str) -> bool:
         return not pc.match_substring_regex(pa.scalar(text, TEXT), self._whole_cells).as_py()

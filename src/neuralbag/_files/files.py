@@ -21,7 +21,7 @@ import pandas as pd
 import pyarrow as pa
 
 from .._encoding.names import tidy
-from .chunks import TEXT, Chunk, FileOptions, Source, cell_text, check_header, source_name
+from .chunks import TEXT, FileChunk, FileOptions, Source, cell_text, check_header, source_name
 from .columnar import FEATHER, PARQUET, read_columnar
 from .delimited import read_delimited
 
@@ -34,7 +34,7 @@ NOT_CSV = {*_DECOMPRESSORS, *PARQUET, *FEATHER, *_WORKBOOKS, *_JSON, *_UNREAD}
 _DAMAGE = (csv.Error, EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, BadZipFile, pa.ArrowException)
 
 
-def read_chunks(source: Source, wanted: Sequence[str], options: FileOptions) -> Iterator[Chunk]:
+def read_chunks(source: Source, wanted: Sequence[str], options: FileOptions) -> Iterator[FileChunk]:
     """Yield the rows below the line that names the wanted columns, without the empty ones."""
     name, n_rows = source_name(source), 0
     try:
@@ -55,7 +55,7 @@ def read_chunks(source: Source, wanted: Sequence[str], options: FileOptions) -> 
         raise ValueError(f"{name} has no rows below its column names.")
 
 
-def read_whole(source: Source, wanted: Sequence[str], options: FileOptions) -> Chunk:
+def read_whole(source: Source, wanted: Sequence[str], options: FileOptions) -> FileChunk:
     chunks, columns = list(read_chunks(source, wanted, options)), []
     for parts in zip(*(chunk.columns for chunk in chunks), strict=True):
         mixed = len({part.type for part in parts}) > 1  # decimals that are whole in some chunks only
@@ -63,7 +63,7 @@ def read_whole(source: Source, wanted: Sequence[str], options: FileOptions) -> C
     return replace(chunks[0], columns=columns, rows=np.concatenate([chunk.rows for chunk in chunks]))
 
 
-def _read(source: Source, wanted: Sequence[str], options: FileOptions) -> Iterator[Chunk]:
+def _read(source: Source, wanted: Sequence[str], options: FileOptions) -> Iterator[FileChunk]:
     path = Path(os.fspath(source).lower())
     suffix = Path(path.stem).suffix if path.suffix in _DECOMPRESSORS else path.suffix
     if suffix in PARQUET + FEATHER or (source != "-" and os.path.isdir(source)):
@@ -101,7 +101,7 @@ def _open_text(source: Source, encoding: str) -> Iterator[IO[str]]:
 
 def _read_json(
     stream: IO[str], lines: bool, source: Source, wanted: Sequence[str], decimal: str | None
-) -> Chunk:
+) -> FileChunk:
     # pandas' and Arrow's own readers would round long integers and reinterpret dates.
     text = stream.read().removeprefix("\ufeff")
     try:
@@ -114,4 +114,4 @@ def _read_json(
         ) from None
     check_header(names := [tidy(str(name)) for name in frame], wanted, source)
     columns = [pa.array([cell_text(cell, decimal) for cell in frame[name].tolist()], TEXT) for name in frame]
-    return Chunk(names, columns, np.arange(1, len(frame) + 1))
+    return FileChunk(names, columns, np.arange(1, len(frame) + 1))

@@ -67,7 +67,7 @@ def _why_unwritable(out: str) -> str | None:
     return None
 
 
-def write_csv(
+def write_table(
     chunks: Iterable[pd.DataFrame], out: Source | None = None, inputs: Sequence[Source] = ()
 ) -> int:
     """Write CSV to a file or to standard output, or Parquet if the name says so. Return the number of rows.

@@ -17,7 +17,7 @@ from .._encoding.schema import Schema
 from .._encoding.text_column import TextColumn
 from .columns import has_value, read_columns, reading_of, text_column
 from .files import FileOptions, Source, read_chunks, source_name
-from .totals import Sums, without_totals
+from .totals import Sums, without_subtotals, without_totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,8 @@ def read_rows(
         notes: list[str] = []
         if following is None and (reading or len(chunk.rows) > 1):  # a file's only row is no total
             chunk = without_totals(chunk, notes, levels)
+        elif following is not None:
+            chunk = without_subtotals(chunk, notes, levels)
         if reading is None:
             at = find_columns(wanted, chunk.header, source_name(source))
             kept_at = find_columns(keep, chunk.header, source_name(source))

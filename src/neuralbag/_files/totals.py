@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from .._encoding.names import level_key, tidy
 from .._encoding.text_column import matches
-from .chunks import TEXT, Chunk
+from .chunks import TEXT, FileChunk
 
 _LABELS = ("total", "totals", "grand total", "sum")
 _SUBTOTAL = r"(?i)^\W*(sub\W?)?totals?\b|\b(sub)?totals?\W*$"
 
 
-def without_totals(chunk: Chunk, notes: list[str], levels: Collection[str] = ()) -> Chunk:
+def without_totals(chunk: FileChunk, notes: list[str], levels: Collection[str] = ()) -> FileChunk:
     """A file's last chunk, less subtotals and a last row that calls itself a total, unless in `levels`."""
     chunk = without_subtotals(chunk, notes, levels)
     for cells in chunk.columns:
@@ -27,7 +27,7 @@ def without_totals(chunk: Chunk, notes: list[str], levels: Collection[str] = ())
     return chunk
 
 
-def without_subtotals(chunk: Chunk, notes: list[str], levels: Collection[str] = ()) -> Chunk:
+def without_subtotals(chunk: FileChunk, notes: list[str], levels: Collection[str] = ()) -> FileChunk:
     """Any chunk, less the rows with a label like "Paris Total", if their numbers bear that out."""
     for cells in filter(_mentions_total, chunk.columns):
         at, known = np.flatnonzero(matches(cells, _SUBTOTAL)), set(map(level_key, levels))

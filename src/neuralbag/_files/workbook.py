@@ -11,7 +11,7 @@ import pyarrow as pa
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
-from .chunks import HEAD_ROWS, TEXT, Chunk, Source, cell_text, check_header, find_header, source_name
+from .chunks import HEAD_ROWS, TEXT, FileChunk, Source, cell_text, check_header, find_header, source_name
 
 
 class _Sheet(WorkSheetParser):
@@ -60,7 +60,7 @@ class _Sheet(WorkSheetParser):
                     self.cells.get(row, {}).update(filled)
 
 
-def read_workbook(source: Source, wanted: Sequence[str], decimal: str | None) -> Chunk:
+def read_workbook(source: Source, wanted: Sequence[str], decimal: str | None) -> FileChunk:
     try:
         with open(source, "rb") as file, warnings.catch_warnings(action="ignore"):  # about styles and such
             book = openpyxl.load_workbook(file, read_only=True, keep_links=False)
@@ -84,4 +84,4 @@ def read_workbook(source: Source, wanted: Sequence[str], decimal: str | None) ->
     rows = range(header.row + 1, max(sheet.cells) + 1)
     cells = [sheet.cells.get(row, {}) for row in rows]
     columns = [pa.array([row.get(j, "") for row in cells], TEXT) for j in range(1, sheet.width + 1)]
-    return Chunk(header.names, columns, np.array(rows, np.int64)).without_empty_rows()
+    return FileChunk(header.names, columns, np.array(rows, np.int64)).without_empty_rows()

@@ -37,8 +37,15 @@ class FitContext:
 
 @contextmanager
 def open_context(
-    resources: Resources, seed: int, started: float, checkpoint: Checkpoint | None = None
+    resources: Resources,
+    seed: int,
+    started: float,
+    checkpoint: Checkpoint | None = None,
+    table_bytes: int = 0,
 ) -> Iterator[FitContext]:
     deadline = inf if resources.time_limit is None else started + resources.time_limit
-    with Threads(resources.n_jobs) as threads, open_trainer(resources.device, threads) as trainer:
+    with (
+        Threads(resources.n_jobs) as threads,
+        open_trainer(resources.device, threads, table_bytes) as trainer,
+    ):
         yield FitContext(threads, trainer, seed, deadline, checkpoint, resources.verbose)

@@ -1,20 +1,16 @@
 """Refuse a fit that is too large, before it allocates. docs/limits.md states the figures."""
 
-import os
-from contextlib import suppress
-from math import exp, inf
-from pathlib import Path
+from math import exp
 
 from .._encoding.encoding import Encoding
 from .._networks.layout import Layout
+from .._utils.memory import machine_memory
 from .dataset import Dataset
 from .plan import Plan
 
 MAX_CLASSES = 4_096
 MAX_WEIGHTS = 10**8  # in one network
 MAX_BAGS = 10_000
-
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def check_classes(n_classes: int) -> None:
@@ -66,17 +62,6 @@ def memory_needed(data: Dataset, plan: Plan) -> int:
     bags = n_bags * (4 * data.n_rows + n_scored * (64 + 32 * shape.n_outputs))
     table = _table_bytes(data.n_rows, shape.n_numbers, len(shape.n_levels), shape.n_outputs)
     return int(table + bags + training + 8 * sum(layout.n_weights for layout in _layouts(plan)))
-
-
-def machine_memory() -> float:
-    """In bytes: the machine's, or its container's if that is less. Infinite where the system does not say."""
-    found = [inf]
-    with suppress(AttributeError, ValueError, OSError):
-        found.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    for path in _CONTAINER_LIMITS:
-        with suppress(ValueError, OSError):  # "max" is no limit
-            found.append(int(Path(path).read_text()))
-    return min(size for size in found if size > 0)
 
 
 def _layouts(plan: Plan) -> list[Layout]:

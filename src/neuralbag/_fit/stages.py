@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from .._encoding.encoding import Encoding, learn_encoding
@@ -59,7 +60,7 @@ def fit(
     plan = make_plan(data, settings, recipe)
     check_plan(data, plan)
 
-    with open_context(resources, seed, started, checkpoint) as context:
+    with open_context(resources, seed, started, checkpoint, sum(a.nbytes for a in data.inputs)) as context:
         race = run_race(data, plan, context.with_share_of_time(recipe.race_time))
         plan = afford(data, plan, race)
         growing = context.with_share_of_time(recipe.growth_time)
@@ -136,8 +137,8 @@ def _in_time_order(encoding: Encoding, inputs: Inputs) -> Encoding:
     for j, column in enumerate(columns):
         if column.looks_like_identifier and column.number_positions:
             falls = np.diff(inputs.numbers[:, column.number_positions[0]]) < 0
-            columns[j] = replace(column, looks_like_identifier=bool(falls.any()))
-    return Encoding(tuple(columns), encoding.named)
+            columns[j] = structs.replace(column, looks_like_identifier=bool(falls.any()))
+    return structs.replace(encoding, columns=tuple(columns))
 
 
 def _open_checkpoint(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._encoding.frames import as_unmasked
 from .._encoding.inputs import Inputs
 from .._encoding.target import read_labels, read_numbers, read_weights
 from .._model.info import table_fingerprint
@@ -110,7 +111,7 @@ def training_sample(model: Model, X: Any, y: Any, sample_weight: Any = None) -> 
 
 def read_targets(model: Model, y: Any, n_rows: int) -> NDArray[Any]:
     if y is not None and np.asarray(y).shape[1:] == (1,):  # as `fit` allows
-        y = np.asarray(y)[:, 0]
+        y = as_unmasked(y)[:, 0]
     if model.target.classes is None:
         return read_numbers(y, n_rows)
     labels, codes = read_labels(y, n_rows)

@@ -24,9 +24,9 @@ def _finite(*values: Any) -> bool:
     return all(np.isfinite(value).all() for value in values)
 
 
-def check_schema(entries: Any, model: Model) -> None:
-    if entries is not None:
-        names = tuple(field.name for field in Schema.from_json(entries).fields)
+def check_schema(schema: Schema | None, model: Model) -> None:
+    if schema is not None:
+        names = tuple(field.name for field in schema.fields)
         _require(names == model.encoding.feature_names, "the training file's columns")
 
 

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from .._encoding.schema import Schema
 from .._utils.archive import damaged, read_archive, write_archive
 from .._utils.atomic import PathLike
 from .checks import check_model, check_schema
@@ -28,7 +29,7 @@ _MOST_LABEL_LETTERS = 2**24  # as NumPy text, in which every label is as wide as
 class Saved:
     model: Model
     parameters: dict[str, Any]  # the estimator's, as JSON
-    schema: Any = None  # how the command line read the training file, as JSON
+    schema: Schema | None = None  # how the command line read the training file
 
 
 class _Labels(msgspec.Struct):

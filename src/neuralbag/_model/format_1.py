@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._encoding.format_1 import upgrade_columns
-
+_SHARED = ["name", "kind", "n_missing", "n_distinct", "looks_like_identifier"]
+_OWN = {"number": ["scaling"], "boolean": ["scaling"], "date": ["scaling", "cycles", "zoned"]}
 _KEYS = {
     "teams": "members",
     "record": "info",
@@ -14,7 +14,7 @@ _KEYS = {
 
 
 def upgrade(header: Any) -> Any:
-    encoding, schema = upgrade_columns(header["model"].pop("encoding"), header["schema"])
+    encoding, schema = _upgrade_columns(header["model"].pop("encoding"), header["schema"])
     model, parameters = _renamed(header["model"]), _renamed(header["settings"])
     target, intervals = model["target"], model["intervals"]
     target |= {"loss": _upgrade_ensemble(model["ensemble"]), "floor": model["floor"]}
@@ -46,3 +46,23 @@ def _renamed(entry: Any) -> Any:
         return entry
     renamed = {_KEYS.get(key, key): _renamed(value) for key, value in entry.items() if key != "is"}
     return renamed | {"type": str(entry["is"]).removeprefix("Tuned")} if "is" in entry else renamed
+
+
+def _upgrade_columns(encoding: Any, schema: Any) -> tuple[Any, Any]:
+    encoding = {"named": encoding["named"], "columns": [_column(column) for column in encoding["columns"]]}
+    if schema is not None:
+        fields, target = [_field(field) for field in schema["fields"]], schema["target"]
+        schema = {"fields": fields, "target": target and _field(target), "separator": schema["separator"]}
+    return encoding, schema
+
+
+def _column(old: Any) -> dict[str, Any]:
+    new = {key: old[key] for key in _SHARED + _OWN.get(old["kind"], [])}
+    # These models gave another spelling of a level no code, and their predictions must stay.
+    return new | {"levels": old["levels"], "exact": True} if old["kind"] == "category" else new
+
+
+def _field(old: Any) -> dict[str, Any]:
+    spelling = {key: old[key] for key in ("unit", "decimal", "marks", "date_format")}
+    own = {"levels": old["levels"]} if old["kind"] == "category" else {"spelling": spelling}
+    return {"name": old["name"], "kind": old["kind"], **own}
