@@ -2,21 +2,41 @@
 
 import numpy as np
 
-ACTIVATIONS = {"relu": lambda z: z * (z.real > 0), "tanh": np.tanh, "silu": lambda z: z / (1 + np.exp(-z))}
+ACTIVATIONS = {
+    "relu": lambda z: z * (z.real > 0),
+    "tanh": np.tanh,
+    "silu": lambda z: z / (1 + np.exp(-z)),
+    "cosine": lambda z: np.cos(2 * np.pi * z),
+}
 
 
-def parts(network, n_numbers, n_levels, n_outputs):
+def columns_read(network, shape):
+    """The columns of numbers, and those of codes."""
+    if not shape.views:
+        return list(range(shape.n_numbers)), list(range(len(shape.n_levels)))
+    views, numbers, codes = {view.name: view for view in shape.views}, [], []
+    for view in (views[name] for name in network.views if name in views):
+        numbers += [column for column in view.numbers if column not in numbers]
+        codes += [column for column in view.codes if column not in codes]
+    return numbers, codes
+
+
+def parts(network, shape):
     """The shape and the rate factor of each piece of the flat weights, in order."""
+    numbers, codes = columns_read(network, shape)
+    n_numbers, n_levels = len(numbers), [shape.n_levels[column] for column in codes]
     pieces = [("lookup", (levels, 8), 1) for levels in n_levels if levels > 8]
+    if network.lookup_rate:
+        pieces += [("padding", (-sum(8 * size[0] for _, size, _ in pieces) % 32, 1), 0)]
     n_in = n_numbers + sum(min(levels, 8) for levels in n_levels)
     if network.embedding and n_numbers:
         k = network.embedding.frequencies
         pieces += [("periodic", (n_numbers, 2, k), network.periodic_rate)]
-        pieces += [("embedding", (n_numbers, k + 1, 4), 1)]
-        n_in += 4 * n_numbers
+        pieces += [("embedding", (n_numbers, k + 1, network.embedding_width), network.embedding_rate)]
+        n_in += network.embedding_width * n_numbers
     if network.scale_rate and n_in:
         pieces += [("scales", (n_in, 2, 1), network.scale_rate)]
-    for n_out in (*network.hidden, n_outputs):
+    for n_out in (*network.hidden, shape.n_outputs):
         pieces += [("dense", (n_in + 1, n_out), 1)]
         n_in = n_out
     return pieces
@@ -24,16 +44,20 @@ def parts(network, n_numbers, n_levels, n_outputs):
 
 def outputs(network, shape, weights, numbers, codes):
     pieces, at = {}, 0
-    for kind, size, _ in parts(network, shape.n_numbers, shape.n_levels, shape.n_outputs):
+    for kind, size, _ in parts(network, shape):
         pieces.setdefault(kind, []).append(weights[at : at + np.prod(size)].reshape(size))
         at += np.prod(size)
+    read, coded = columns_read(network, shape)
+    numbers = numbers[:, read]
     columns = [numbers]
-    for code, levels in zip(codes.T, shape.n_levels, strict=True):
+    for column in coded:
+        code, levels = codes[:, column], shape.n_levels[column]
         table = pieces["lookup"].pop(0) if levels > 8 else np.eye(levels)
         columns.append(np.vstack([np.zeros(table.shape[1]), table])[code])
     if "periodic" in pieces:
         for x, wave, mix in zip(numbers.T, pieces["periodic"][0], pieces["embedding"][0], strict=True):
-            columns.append(np.cos(2 * np.pi * (x[:, None] * wave[0] + wave[1])) @ mix[:-1] + mix[-1])
+            curves = ACTIVATIONS[network.embedding_activation](x[:, None] * wave[0] + wave[1])
+            columns.append(curves @ mix[:-1] + mix[-1])
     x = np.hstack(columns)
     for scales in pieces.get("scales", []):
         x = x * scales[:, 0, 0] + scales[:, 1, 0]
@@ -58,38 +82,58 @@ def gradient(network, shape, weights, numbers, codes, targets, row_weights):
     )
 
 
-def muon(momentum):
-    """Three Newton-Schulz steps, applied to the singular values themselves."""
+def muon(momentum, n_steps):
+    """Newton-Schulz steps, applied to the singular values themselves."""
     left, s, right = np.linalg.svd(momentum / np.linalg.norm(momentum), full_matrices=False)
-    for _ in range(3):
+    for _ in range(n_steps):
         s = 3.4445 * s - 4.775 * s**3 + 2.0315 * s**5
     return (left * s) @ right * np.sqrt(max(momentum.shape))
 
 
-def adamw(network, shape, weights, gradient_at, n_steps):
-    """The weights and their moving average after `n_steps`."""
-    rates, decays, matrices = [], [], []
-    for kind, size, factor in parts(network, shape.n_numbers, shape.n_levels, shape.n_outputs):
+def lookup_step(gradient, codes):
+    """For one table's (n_levels, width) gradient, and the batch's codes."""
+    step, known = np.zeros_like(gradient), codes[codes > 0]
+    for code in set(known):
+        mean_square = np.sum(gradient**2) / (len(known) * gradient.shape[1])
+        step[code - 1] = gradient[code - 1] / np.sqrt(mean_square * np.sum(known == code))
+    return step
+
+
+def adamw(network, shape, weights, gradient_at, batch_codes):
+    """The weights and their moving average after a step for each of (n_steps, batch, n_codes)."""
+    rates, decays, matrices, tables, scales = [], [], [], [], []
+    looked_up = [column for column in columns_read(network, shape)[1] if shape.n_levels[column] > 8]
+    for kind, size, factor in parts(network, shape):
         rate, decay = np.full(size, factor * network.learning_rate), np.full(size, network.weight_decay)
-        if kind != "lookup":
+        places = sum(map(len, rates)) + np.arange(np.prod(size)).reshape(size)
+        if kind == "lookup" and network.lookup_rate:
+            tables.append((places, looked_up.pop(0)))
+        if kind not in ("lookup", "padding"):
             decay[..., -1, :] = 0
         if kind == "periodic":
             decay *= network.periodic_decay
         if kind == "scales":
-            rate[:, -1] = 0
+            rate[:, -1], scales = 0, places[:, 0, 0]
         if kind == "dense" and network.muon_rate and size[1] % 32 == 0:
-            start = sum(map(len, rates))
-            matrices.append(np.arange(start, start + np.prod(size)).reshape(size)[:-1])
+            matrices.append(places[:-1])
         rates.append(rate.ravel()), decays.append(decay.ravel())
     rate, decay = (np.pad(a, (0, len(weights) - len(a))) for a in map(np.concatenate, (rates, decays)))
     m = v = average = 0
     beta, ramp = network.square_average, network.average_ramp
-    for t in range(1, n_steps + 1):
+    for t, codes in enumerate(batch_codes, 1):
         g = gradient_at(weights, t - 1)
         m, v = 0.9 * m + 0.1 * g, beta * v + (1 - beta) * g * g
         step = rate * m / (1 - 0.9**t) / (np.sqrt(v / (1 - beta**t)) + 1e-8)
         for at in matrices:
-            step[at] = network.learning_rate * network.muon_rate * muon((0.9 * m + 0.1 * g)[at])
+            step[at] = (
+                network.learning_rate * network.muon_rate * muon((0.9 * m + 0.1 * g)[at], network.muon_steps)
+            )
+        weights = weights.copy()
+        for at, column in tables:
+            weights[at] -= network.learning_rate * network.lookup_rate * lookup_step(g[at], codes[:, column])
+            step[at] = 0
+        sizes = np.maximum(np.abs(weights[scales]) - network.sparsity * rate[scales], 0)
+        weights[scales] = np.sign(weights[scales]) * sizes
         weights = weights * (1 - rate * decay) - step
         fresh = max(1 - network.average, ramp / (t - 1 + ramp))
         average = (1 - fresh) * average + fresh * weights

@@ -73,6 +73,14 @@ def test_chunks_match_the_kernel_on_bags_of_unequal_size(case, batch):
         assert_allclose(chunk.outputs[bag, :, :n_oob], expected_chunk.outputs[bag, :, :n_oob], atol=2e-4)
 
 
+@pytest.mark.parametrize("case", ["screened", "many levels"])
+def test_screening_and_sweeps_of_large_lookup_tables_match_the_kernel(case):
+    examples, layout, start = problem(case, 30)
+    expected, _ = advance(examples, layout, deepcopy(start), ChunkPlan(10, 9, 2))
+    state, _ = on_torch(examples, layout, start, *[ChunkPlan(10, 9, 1)] * 2)
+    assert_allclose(state.arrays, expected.arrays, atol=2e-3)
+
+
 def test_the_table_and_the_state_are_uploaded_once(monkeypatch):
     examples, layout, state = problem("everything", 30)
     uploaded, upload = [], gpu._upload

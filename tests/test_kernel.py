@@ -7,14 +7,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from neuralbag._encoding.inputs import Inputs
 from neuralbag._losses import loss_for
-from neuralbag._networks.layout import Shape, lay_out
+from neuralbag._networks.layout import Shape, View, lay_out
 from neuralbag._networks.predict import add_outputs
+from neuralbag._networks.screening import screen
 from neuralbag._networks.simd import HAS_BFLOAT16
 from neuralbag._networks.spec import Periodic, TunedNetwork
 from neuralbag._networks.state import AVERAGE, MOMENT, WEIGHTS, ChunkPlan, TrainingArrays, first_state
 from neuralbag._networks.train import advance
 
 WAVES = Periodic(frequencies=5, sigma=0.7)
+VIEWS = (View("scaled", (0, 1, 2), (0, 1)), View("ranks", (4, 1, 3), (0, 1)), View("counts", (5,), (3,)))
 CASES = {
     "paper": (
         TunedNetwork(hidden=(6,), activation="tanh", weight_decay=0, average=0),
@@ -35,6 +37,28 @@ CASES = {
         ),
         Shape(3, (3, 11), loss_for(4)),
     ),
+    "views": (
+        TunedNetwork(hidden=(5,), embedding=WAVES, views=("ranks", "absent", "counts", "scaled")),
+        Shape(7, (3, 11, 2, 12), loss_for(0), VIEWS),
+    ),
+    "one view": (TunedNetwork(hidden=(5,), views=("counts",)), Shape(7, (3, 11, 2, 12), loss_for(0), VIEWS)),
+    "steps": (
+        TunedNetwork(
+            hidden=(32,),
+            embedding=WAVES,
+            embedding_activation="tanh",
+            embedding_width=1,
+            embedding_rate=0.3,
+            muon_rate=0.5,
+            muon_steps=1,
+        ),
+        Shape(3, (2,), loss_for(2)),
+    ),
+    "sparse": (TunedNetwork(hidden=(4,), scale_rate=5, sparsity=9), Shape(4, (3,), loss_for(0))),
+    "lookups": (
+        TunedNetwork(hidden=(4,), lookup_rate=2, weight_decay=1, views=("counts", "scaled")),
+        Shape(7, (3, 11, 2, 12), loss_for(3), VIEWS),
+    ),
     "muon": (TunedNetwork(hidden=(32, 5, 32), muon_rate=0.5), Shape(41, (), loss_for(0))),
     "many waves": (
         TunedNetwork(hidden=(33,), embedding=Periodic(frequencies=17, sigma=3)),
@@ -45,6 +69,16 @@ PAIRED = {  # layers that train in bfloat16 where the CPU has it
     "odd inputs": (TunedNetwork(hidden=(32,), activation="tanh", scale_rate=1), Shape(19, (), loss_for(0))),
     "two layers": (TunedNetwork(hidden=(16, 64)), Shape(2, (), loss_for(2))),
 }
+OTHERS = {
+    "screened": (
+        TunedNetwork(hidden=(4,), embedding=WAVES, embedding_width=2, scale_rate=1, screening=1),
+        Shape(300, (3,), loss_for(0)),
+    ),
+    "many levels": (
+        TunedNetwork(hidden=(4,), lookup_rate=1, weight_decay=1),
+        Shape(1, (65_535,), loss_for(0)),
+    ),
+}
 every_case = pytest.mark.parametrize("case", CASES)
 
 
@@ -54,7 +88,7 @@ def float32_products(monkeypatch):
 
 
 def problem(case, n_trained, n_oob=37, n_bags=1):
-    network, shape = (CASES | PAIRED)[case]
+    network, shape = (CASES | PAIRED | OTHERS)[case]
     rng, n_rows = np.random.default_rng(0), n_trained + n_oob
     codes = rng.integers(np.array(shape.n_levels, int) + 1, size=(n_rows, len(shape.n_levels)))
     inputs = Inputs(rng.normal(size=(n_rows, shape.n_numbers)).astype(np.float32), codes.astype(np.uint16))
@@ -90,6 +124,8 @@ def test_gradient_matches_reference(case, n_rows):
     expected = reference_gradient(
         examples, layout, state, state.arrays[0, WEIGHTS].astype(float), state.order[0]
     )
+    if layout.network.lookup_rate:  # such tables keep no momentum; their updates are tested below
+        expected[: layout.layers[0].weights_at] = 0
     advance(examples, layout, state, ChunkPlan(n_rows, 1, 1))
     assert_allclose(state.arrays[0, MOMENT] / 0.1, expected, atol=2e-4 * np.abs(expected).max())
 
@@ -119,7 +155,9 @@ def test_updates_match_reference(case, batch):
     def gradient_at(weights, step):
         return reference_gradient(examples, layout, state, weights, batches[step])
 
-    weights, average = reference.adamw(layout.network, layout.shape, start, gradient_at, 3)
+    weights, average = reference.adamw(
+        layout.network, layout.shape, start, gradient_at, examples.inputs.codes[batches]
+    )
     # Adam divides by the gradient's size, so a gradient near zero magnifies its own rounding.
     assert np.quantile(np.abs(state.arrays[0, WEIGHTS] - weights), 0.98) < 2e-5
     assert_allclose(state.arrays[0, WEIGHTS], weights, atol=1e-3)
@@ -167,3 +205,65 @@ def test_each_epoch_is_a_new_shuffle_of_the_bag():
 def test_the_callers_float_mode_is_restored():
     advance(*problem("paper", 10), ChunkPlan(10, 1, 1))
     assert np.float32(1e-30) * np.float32(1e-10) > 0
+
+
+def test_levels_that_no_row_has_decay_once_in_a_period_by_as_much_as_at_each_step():
+    examples, layout, state = problem("many levels", 30)
+    unused = np.setdiff1d(np.arange(65_535), examples.inputs.codes[:, 0] - 1)
+    before = state.arrays[0, WEIGHTS, layout.categories[0].weights].reshape(-1, 8)[unused]
+    _, chunk = advance(examples, layout, state, ChunkPlan(10, 16, 2))  # the period is 17
+    after = state.arrays[0, WEIGHTS, layout.categories[0].weights].reshape(-1, 8)[unused]
+    assert_allclose(after, before * 0.99**17, rtol=1e-5)
+    averages = chunk.weights[0, :, layout.categories[0].weights].reshape(2, -1, 8)[:, unused]
+    assert_allclose(averages, [before, after], rtol=1e-5)
+
+
+def first_scales(examples, layout, state):
+    screen(examples, layout, state)
+    return layout.layers[layout.roles.index("scales")].matrices(state.arrays[0, WEIGHTS])[:, 0, 0].copy()
+
+
+def test_screening_finds_a_line_a_bend_and_a_weak_column_behind_them():
+    examples, layout, state = problem("screened", 150)
+    x = examples.inputs.numbers
+    examples.targets[:] = 8 * x[:, 5] + 8 * np.abs(x[:, 70]) + x[:, 200] + 0.1 * examples.targets
+    scales = first_scales(examples, layout, state)
+    assert set(np.argsort(scales[:300])[-3:]) == {5, 70, 200}
+    assert np.median(scales[:300]) < 0.1
+    assert_array_equal(scales[300:], [1, 1, 1, *scales[:300].repeat(2)])
+
+
+def test_screening_sees_no_row_out_of_the_bag():
+    expected = first_scales(*problem("screened", 50))
+    examples, layout, state = problem("screened", 50)
+    examples.targets[state.oob_rows[0]] = examples.inputs.numbers[state.oob_rows[0]] = 1e3
+    assert_array_equal(first_scales(examples, layout, state), expected)
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 50])
+def test_screening_keeps_every_scale_when_the_target_is_constant(n_rows):
+    examples, layout, state = problem("screened", n_rows)
+    examples.targets[:] = 2
+    assert_allclose(first_scales(examples, layout, state), 1)
+
+
+@every_case
+def test_the_onnx_form_matches_reference(case):
+    runtime = pytest.importorskip("onnxruntime")
+    from neuralbag._model.onnx.columns import Encoded
+    from neuralbag._model.onnx.graph import FLOAT, Graph, integers
+    from neuralbag._model.onnx.networks import _run
+
+    examples, layout, state = problem(case, 5, n_bags=2)
+    (numbers, codes), weights, graph = examples.inputs, state.arrays[:, WEIGHTS], Graph([])
+    inputs = Encoded(
+        [graph.constant(numbers.T[None, None])],
+        [graph.constant(column.astype(np.int64)) for column in codes.T],
+        graph.constant(np.zeros((1, 1, 1, len(numbers)), np.float32)),
+    )
+    graph.output("z", _run(graph, layout, weights, inputs).op("Reshape", integers(-1)), FLOAT)
+    [z] = runtime.InferenceSession(graph.to_bytes({})).run(None, {})
+    z = z.reshape(2, -1, len(numbers)).swapaxes(1, 2)
+    found = np.exp(z) / np.exp(z).sum(axis=2, keepdims=True) if layout.shape.loss.n_classes else z
+    expected = [reference.outputs(layout.network, layout.shape, own, numbers, codes) for own in weights]
+    assert_allclose(found, expected, atol=3e-5)

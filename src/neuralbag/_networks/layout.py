@@ -22,8 +22,7 @@ NO_GRADIENT, PLAIN_GRADIENT, SLOPED_GRADIENT = range(3)  # what a layer's inputs
 ONE_HOT = -1  # in place of a category's `weights_at`
 WIDEST_TILE = 32  # rows and weights are padded for the widest CPU, so that no size depends on the CPU
 
-_ACTIVATIONS = {"relu": RELU, "silu": SILU, "tanh": TANH}
-_EMBEDDED_WIDTH = 4
+_ACTIVATIONS = {"relu": RELU, "silu": SILU, "tanh": TANH, "cosine": COSINE}
 _LOOKUP_WIDTH = 8
 
 
@@ -55,6 +54,7 @@ class Category(NamedTuple):
     width: int
     outputs_at: int
     weights_at: int
+    column: int  # of the table's codes
 
     @property
     def weights(self) -> slice:
@@ -65,27 +65,49 @@ class Wiring(NamedTuple):
     """A layout as the kernels take it."""
 
     layers: NDArray[np.int64]  # a line for each Layer
+    numbers: NDArray[np.int64]  # the columns of the table's numbers that are read
     categories: NDArray[np.int64]  # a line for each Category
     loss: int  # a `Loss.kernel_id`
 
 
 @dataclass(frozen=True)
+class View:
+    """One way to see a table: some columns of its numbers and of its codes. Views may share columns."""
+
+    name: str
+    numbers: tuple[int, ...] = ()
+    codes: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
 class Shape:
-    """What a table asks of any network."""
+    """What a table asks of any network. Without `views`, every network reads all of its columns."""
 
     n_numbers: int
     n_levels: tuple[int, ...]
     loss: Loss
+    views: tuple[View, ...] = ()
 
     @property
     def n_outputs(self) -> int:
         return self.loss.n_outputs
+
+    def columns(self, names: tuple[str, ...]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The columns of numbers and of codes in these views, each once. A view that is absent has none."""
+        if not self.views:
+            return tuple(range(self.n_numbers)), tuple(range(len(self.n_levels)))
+        chosen = [view for name in names for view in self.views if view.name == name]
+        return (
+            tuple(dict.fromkeys(column for view in chosen for column in view.numbers)),
+            tuple(dict.fromkeys(column for view in chosen for column in view.codes)),
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
     network: TunedNetwork
     shape: Shape
+    numbers: tuple[int, ...]  # the columns that it reads
     categories: tuple[Category, ...]
     layers: tuple[Layer, ...]  # in running order
     roles: tuple[str, ...]  # of each layer: "periodic", "embedding", "scales" or "dense"
@@ -104,13 +126,14 @@ class Layout:
         return self.layers[-1].weights.stop - self.layers[0].weights_at + 16 * self.n_units
 
     @cached_property
-    def _tables(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        return np.array(self.layers), np.array(self.categories).reshape(-1, len(Category._fields))
+    def _tables(self) -> tuple[NDArray[np.int64], ...]:
+        categories = np.array(self.categories, np.int64).reshape(-1, len(Category._fields))
+        return np.array(self.layers), np.array(self.numbers, np.int64), categories
 
     @property
     def wiring(self) -> Wiring:
-        layers, categories = (read_only(table, np.int64) for table in self._tables)
-        return Wiring(layers, categories, self.shape.loss.kernel_id)
+        layers, numbers, categories = (read_only(table, np.int64) for table in self._tables)
+        return Wiring(layers, numbers, categories, self.shape.loss.kernel_id)
 
 
 def padded(count: int) -> int:
@@ -120,20 +143,24 @@ def padded(count: int) -> int:
 def lay_out(network: TunedNetwork, shape: Shape) -> Layout:
     categories, roles = [], []
     layers: list[Layer] = []
-    next_unit, next_weight = INPUTS + shape.n_numbers, 0
-    for n_levels in shape.n_levels:
+    numbers, codes = shape.columns(network.views)
+    next_unit, next_weight = INPUTS + len(numbers), 0
+    for column in codes:
+        n_levels = shape.n_levels[column]
         learned = n_levels > _LOOKUP_WIDTH
         width = min(n_levels, _LOOKUP_WIDTH)
-        categories.append(Category(n_levels, width, next_unit, next_weight if learned else ONE_HOT))
+        categories.append(Category(n_levels, width, next_unit, next_weight if learned else ONE_HOT, column))
         next_unit += width
         next_weight += learned * n_levels * width
+    if network.lookup_rate:
+        next_weight = padded(next_weight)  # Adam's part starts on a tile
 
     def add(role: str, groups: int, n_in: int, n_out: int, at: int, to: int, activation: int) -> int:
         """Append a layer that reads units from `at` and writes from `to`; return the unit past its last."""
         nonlocal next_weight
         if layers and layers[-1].activation != LINEAR:
             gradient = SLOPED_GRADIENT
-        else:  # the cosines read plain numbers; any other layer may have weights below it
+        else:  # the embedding reads plain numbers; any other layer may have weights below it
             gradient = PLAIN_GRADIENT if next_weight and role != "periodic" else NO_GRADIENT
         layers.append(Layer(groups, n_in, n_out, at, to, next_weight, activation, gradient))
         roles.append(role)
@@ -141,11 +168,12 @@ def lay_out(network: TunedNetwork, shape: Shape) -> Layout:
         return to + groups * n_out
 
     at, n_in = INPUTS, next_unit - INPUTS
-    if network.embedding and shape.n_numbers:
-        n_in += shape.n_numbers * _EMBEDDED_WIDTH
-        n_cosines, cosines_at, embedded_at = network.embedding.frequencies, INPUTS + n_in, next_unit
-        next_unit = add("periodic", shape.n_numbers, 1, n_cosines, INPUTS, cosines_at, COSINE)
-        add("embedding", shape.n_numbers, n_cosines, _EMBEDDED_WIDTH, cosines_at, embedded_at, LINEAR)
+    if network.embedding and numbers:
+        width, activation = network.embedding_width, _ACTIVATIONS[network.embedding_activation]
+        n_in += len(numbers) * width
+        n_curves, curves_at, embedded_at = network.embedding.frequencies, INPUTS + n_in, next_unit
+        next_unit = add("periodic", len(numbers), 1, n_curves, INPUTS, curves_at, activation)
+        add("embedding", len(numbers), n_curves, width, curves_at, embedded_at, LINEAR)
     if network.scale_rate and n_in:
         at, next_unit = next_unit, add("scales", n_in, 1, 1, at, next_unit, LINEAR)
     for depth, n_out in enumerate((*network.hidden, shape.n_outputs)):
@@ -155,4 +183,4 @@ def lay_out(network: TunedNetwork, shape: Shape) -> Layout:
             add("dense", 1, n_in, n_out, at, next_unit, activation),
         )
         n_in = n_out
-    return Layout(network, shape, tuple(categories), tuple(layers), tuple(roles))
+    return Layout(network, shape, numbers, tuple(categories), tuple(layers), tuple(roles))

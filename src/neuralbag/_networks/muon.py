@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._utils.jit import helper, inlined
 from .dense import WIDE, weighted_sum_by
 from .simd import TILE, add_lane_sums, load, store, zeros
-from .state import MOMENTUM, NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, TINY, Optimiser
+from .state import MOMENTUM, NEWTON_SCHULZ, TINY, Optimiser
 
 _Array = Any  # inside compiled code: a flat, contiguous array
 
@@ -60,7 +60,7 @@ def step_matrices(
         for at in range(0, n_in * n, TILE):
             store(x, at, 0, load(x, at, 0, 1, TILE) * shrink)
 
-        for _ in range(NEWTON_SCHULZ_STEPS):  # X ← X (a + b G + c G²), where G = XᵀX
+        for _ in range(optimiser.muon_steps):  # X ← X (a + b G + c G²), where G = XᵀX
             _multiply(gram, x, (1, n), x, n, n_in, n)
             _multiply(factor, gram, (1, n), gram, n, n, n)
             for at in range(0, n * n, TILE):

@@ -43,18 +43,25 @@ def whole_tiles(count: int) -> int:
 
 
 @helper
-def gather_numbers(numbers: Any, rows: _Array, values: _Array, stride: int) -> None:
+def gather_numbers(wiring: Wiring, numbers: Any, rows: _Array, values: _Array, stride: int) -> None:
+    columns = wiring.numbers
     for r in range(len(rows)):
-        for column in range(numbers.shape[1]):
-            values[_unsigned((INPUTS + column) * stride + r)] = numbers[rows[r], column]
+        for unit in range(len(columns)):
+            values[_unsigned((INPUTS + unit) * stride + r)] = numbers[rows[r], _unsigned(columns[unit])]
+
+
+@inlined
+def category(categories: Any, index: int) -> Any:
+    line = categories[index]
+    return line[0], line[1], line[2], line[3], _unsigned(line[4])
 
 
 @helper
 def _gather_categories(
     categories: Any, codes: Any, weights: _Array, rows: _Array, values: _Array, stride: int
 ) -> None:
-    for column in range(len(categories)):
-        width, at, weights_at = categories[column, 1], categories[column, 2], categories[column, 3]
+    for index in range(len(categories)):
+        _, width, at, weights_at, column = category(categories, index)
         for unit in range(at, at + width):
             for r in range(0, len(rows), TILE):
                 store(values, unit * stride + r, 0, zeros(1, TILE))
@@ -73,8 +80,8 @@ def _gather_categories(
 def add_category_gradients(
     categories: Any, codes: Any, gradient: _Array, rows: _Array, deltas: _Array, stride: int
 ) -> None:
-    for column in range(len(categories)):
-        width, at, weights_at = categories[column, 1], categories[column, 2], categories[column, 3]
+    for index in range(len(categories)):
+        _, width, at, weights_at, column = category(categories, index)
         for r in range(0 if weights_at == ONE_HOT else len(rows)):
             level = np.intp(codes[rows[r], column]) - 1
             for k in range(width if level >= 0 else 0):

@@ -23,7 +23,7 @@ def _add_outputs(
     at, n_outputs = output_lines(wiring, stride)
     for start in range(0, len(rows), slab):
         some = rows[start : start + slab]
-        gather_numbers(inputs.numbers, some, values, stride)
+        gather_numbers(wiring, inputs.numbers, some, values, stride)
         for member in range(len(weights)):
             run(wiring, inputs.codes, weights[member], some, values, (values[:0], values[:0]), stride)
             total = totals[slots[member], start:]

@@ -110,11 +110,30 @@ class TunedNetwork(Network):
     muon_rate: float = 0.0  # of hidden layers' matrices, for widths that 32 divides; 0 leaves them to Adam
     square_average: float = 0.95  # Adam's β₂
     average_ramp: float = 1.0  # the average spans no more than about 1 / this of the steps so far
+    views: tuple[str, ...] = ("scaled",)  # the table's views that the network reads; see `Shape`
+    embedding_activation: Literal["cosine", "tanh"] = "cosine"  # tanh gives soft steps, of slope sigma
+    embedding_width: int = 4  # inputs that the embedding makes of each number
+    embedding_rate: float = 1.0  # of the map to those inputs
+    screening: float = 0.0  # the first scales are each number's relevance to this power; see screening.py
+    sparsity: float = 0.0  # a multiple of their rate by which each step moves the scales toward 0
+    lookup_rate: float = 0.0  # of lookup tables, as in lookups.py; 0 leaves them to Adam
+    muon_steps: int = 3  # of Newton-Schulz; Muon's authors take 5
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for knob in fields(self)[len(fields(Network)) :]:
-            _set_number(self, knob.name)
+            if knob.type is float:
+                _set_number(self, knob.name)
+        for name, most in (("embedding_width", 64), ("muon_steps", 5)):
+            value = getattr(self, name)
+            _require(is_count(value) and value <= most, name, value, f"a whole number from 1 to {most}")
+        if self.screening or self.sparsity:
+            _require(self.scale_rate > 0, "scale_rate", self.scale_rate, "above 0 for screening or sparsity")
+
+    def __str__(self) -> str:
+        text = super().__str__()
+        text = text.replace("periodic", "steps") if self.embedding_activation == "tanh" else text
+        return text if self.views == TunedNetwork.views else f"{text}, on {' + '.join(self.views)}"
 
 
 def with_knobs(network: Network) -> TunedNetwork:

@@ -12,11 +12,12 @@ from .layout import COSINE, ONE_HOT, TANH, WIDEST_TILE, Layout
 
 MOMENTUM = 0.9  # Adam's β₁
 EPSILON = 1e-8
-NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 3  # Muon's polynomial; it takes 5 steps
+NEWTON_SCHULZ = 3.4445, -4.775, 2.0315  # Muon's polynomial
 TINY = 1e-12
 WEIGHTS, AVERAGE, MOMENT, SQUARE = range(4)  # along the second axis of State.arrays
 STEPS, CURSOR, STREAM = range(3)  # along the second axis of State.counters
 
+_SWEPT_PER_STEP, _LONGEST_SWEEP_PERIOD = 2**15, 64  # weights of lookup tables, and steps
 
 MOVING = ("arrays", "counters", "order")  # the fields of a State that training changes
 
@@ -67,7 +68,7 @@ def empty_chunk(layout: Layout, state: State, plan: ChunkPlan) -> Chunk:
 
 
 class Optimiser(NamedTuple):
-    """The settings of AdamW, the moving average and Muon."""
+    """The settings of AdamW, the moving average, Muon, sparsity and the lookup tables."""
 
     rates: NDArray[np.float32]  # (n_weights,)
     kept: NDArray[np.float32]  # (n_weights,): the share of each weight that its decay leaves
@@ -76,13 +77,24 @@ class Optimiser(NamedTuple):
     average_ramp: float
     matrices: NDArray[np.int64]  # where Muon steps in Adam's place: (weights_at, n_in, n_out) for each
     muon_rate: float
+    muon_steps: int
+    scales_at: int
+    n_sparse: int  # how many scales a step moves toward 0, and by how much
+    threshold: float
+    adam_from: int  # the weights before this are lookup tables that take their own steps
+    lookup_rate: float
+    sweep_period: int  # steps from one decay and average of those tables to the next
 
 
 @lru_cache(maxsize=16)
 def optimiser_for(layout: Layout) -> Optimiser:
     network = layout.network
     rates, decays = np.ones(layout.n_weights), np.ones(layout.n_weights)
-    factors = {"periodic": network.periodic_rate, "scales": network.scale_rate}
+    factors = {
+        "periodic": network.periodic_rate,
+        "embedding": network.embedding_rate,
+        "scales": network.scale_rate,
+    }
     for layer, role in zip(layout.layers, layout.roles, strict=True):
         layer.matrices(rates)[:] = factors.get(role, 1)
         layer.matrices(decays)[:] = network.periodic_decay if role == "periodic" else 1
@@ -98,7 +110,20 @@ def optimiser_for(layout: Layout) -> Optimiser:
             layer.matrices(rates)[:, :-1] = 0
     averages = network.square_average, network.average, network.average_ramp
     muon = np.array(matrices, np.int64).reshape(-1, 3), network.muon_rate * network.learning_rate
-    return Optimiser(rates.astype(np.float32), kept.astype(np.float32), *averages, *muon)
+    sparse = 0, 0, 0.0
+    if network.sparsity and "scales" in layout.roles:
+        scales = layout.layers[layout.roles.index("scales")]
+        sparse = (
+            scales.weights_at,
+            scales.groups,
+            network.sparsity * network.scale_rate * network.learning_rate,
+        )
+    adam_from = layout.layers[0].weights_at if network.lookup_rate else 0
+    period = min(adam_from // _SWEPT_PER_STEP + 1, _LONGEST_SWEEP_PERIOD)
+    rates[:adam_from], kept[:adam_from] = 0, kept[:adam_from] ** period
+    lookups = adam_from, network.lookup_rate * network.learning_rate, period
+    arrays = rates.astype(np.float32), kept.astype(np.float32)
+    return Optimiser(*arrays, *averages, *muon, network.muon_steps, *sparse, *lookups)
 
 
 def _first_weights(
@@ -112,6 +137,12 @@ def _first_weights(
         matrices = layer.matrices(weights)
         if layer.activation == COSINE and layout.network.embedding:
             matrices[:, 0] = rng.normal(0, layout.network.embedding.sigma, (layer.groups, layer.n_out))
+        elif role == "periodic" and layout.network.embedding:
+            # One step in each of equally likely stretches of a bell curve, which the logistic stands for.
+            places = (np.arange(layer.n_out) + rng.random((layer.groups, layer.n_out))) / layer.n_out
+            thresholds = np.arctanh(0.96 * (2 * places - 1)) * 1.15
+            matrices[:, 0] = layout.network.embedding.sigma
+            matrices[:, 1] = -layout.network.embedding.sigma * thresholds
         elif role == "scales":
             matrices[:, 0], matrices[:, 1] = 1, 0
         else:
@@ -122,6 +153,8 @@ def _first_weights(
     last.matrices(weights)[0, :-1] *= 0.1  # start near the constant guess
     last.matrices(weights)[0, -1] = output_biases
     weights[last.weights.stop :] = 0
+    lookups_end = max((c.weights.stop for c in layout.categories if c.weights_at != ONE_HOT), default=0)
+    weights[lookups_end : layout.layers[0].weights_at] = 0
     return weights
 
 

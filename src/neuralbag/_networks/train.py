@@ -8,6 +8,7 @@ from .._utils.jit import helper, inlined, kernel, read_only, writable
 from .bfloat16 import room_for_pairs
 from .layers import backward
 from .layout import ROW_WEIGHTS, TARGETS, Layout, Wiring, padded
+from .lookups import step_lookups, sweep_lookups
 from .muon import new_scratch, step_matrices
 from .passes import (
     add_category_gradients,
@@ -20,6 +21,7 @@ from .passes import (
     stride_for,
     whole_tiles,
 )
+from .screening import screen
 from .simd import FLUSH_DENORMALS, LANES, TILE, load, square_root, store, swap_float_mode, zeros
 from .state import (
     AVERAGE,
@@ -70,13 +72,18 @@ def _gather_targets(data: TrainingArrays, counts: _Array, rows: _Array, values: 
 
 @helper
 def _update(optimiser: Optimiser, arrays: Any, gradient: _Array, step: Any, batch: int) -> None:
-    """One step of AdamW and of the moving average, which also clears the gradient."""
+    """One step of sparsity, AdamW and the moving average, which also clears the gradient."""
     weights, average, moment, square = arrays[WEIGHTS], arrays[AVERAGE], arrays[MOMENT], arrays[SQUARE]
     beta = optimiser.square_average
     root = np.sqrt(1 - beta**step)
     size, epsilon = root / (1 - MOMENTUM**step), EPSILON * root  # Adam's bias corrections
     fresh = max(1 - optimiser.average, optimiser.average_ramp / (step - 1 + optimiser.average_ramp))
-    for at in range(0, len(weights), TILE):
+    if step % optimiser.sweep_period == 0:
+        sweep_lookups(optimiser, arrays, fresh)
+    for scale in range(optimiser.n_sparse):
+        place = _unsigned(optimiser.scales_at + 2 * scale)  # each is followed by its unused bias
+        weights[place] -= min(max(weights[place], -optimiser.threshold), optimiser.threshold)
+    for at in range(optimiser.adam_from, len(weights), TILE):
         g = load(gradient, at, 0, 1, TILE) * (1 / batch)
         m = load(moment, at, 0, 1, TILE) * MOMENTUM + g * (1 - MOMENTUM)
         v = load(square, at, 0, 1, TILE) * beta + g * g * (1 - beta)
@@ -100,23 +107,25 @@ def _step(
     scratch: Any,
     gathered: bool,
 ) -> None:
-    buffers, stride, gradient, drawn, matrices, pairs = scratch
+    buffers, slab, stride, gradient, drawn, matrices, pairs = scratch
     values, deltas, weights, codes = buffers[0], buffers[1], state.arrays[bag, WEIGHTS], data.inputs.codes
     order = state.order[bag, : state.n_trained[bag]]
-    batch = min(batch, len(order))
-    for start in range(0, batch, len(drawn)):
-        rows = order[start : min(start + len(drawn), batch)]
-        if batch < len(order):
-            rows = drawn[: len(rows)]
-            draw_rows(order, state.counters[bag], rows)
+    batch, batch_rows = min(batch, len(order)), order
+    if batch < len(order):
+        batch_rows = drawn[:batch]
+        draw_rows(order, state.counters[bag], batch_rows)
+    for start in range(0, batch, slab):
+        rows = batch_rows[start : start + slab]
         if not (gathered and len(rows) == len(order)):  # a full batch that fits one slab stays put
-            gather_numbers(data.inputs.numbers, rows, values, stride)
+            gather_numbers(wiring, data.inputs.numbers, rows, values, stride)
             _gather_targets(data, state.counts[bag], rows, values, stride)
         run(wiring, codes, weights, rows, values, (deltas, pairs), stride)
         set_output_deltas(wiring, len(rows), values, deltas, stride)
         backward(wiring.layers, weights, (gradient, values, deltas), pairs, (whole_tiles(len(rows)), stride))
         add_category_gradients(wiring.categories, codes, gradient, rows, deltas, stride)
     state.counters[bag, STEPS] += _unsigned(1)
+    if optimiser.adam_from:
+        step_lookups(wiring.categories, codes, batch_rows, state.arrays[bag], gradient, optimiser.lookup_rate)
     step_matrices(optimiser, weights, state.arrays[bag, MOMENT], gradient, batch, matrices)
     _update(optimiser, state.arrays[bag], gradient, np.int64(state.counters[bag, STEPS]), batch)
 
@@ -131,12 +140,12 @@ def _check(
     scratch: Any,
     gathered: bool,
 ) -> None:
-    buffers, stride, _, drawn, _, _ = scratch
+    buffers, slab, stride = scratch[:3]
     values, (at, n_outputs) = buffers[2], output_lines(wiring, stride)
-    for start in range(0, len(oob_rows), len(drawn)):
-        rows = oob_rows[start : start + len(drawn)]
+    for start in range(0, len(oob_rows), slab):
+        rows = oob_rows[start : start + slab]
         if not (gathered and len(rows) == len(oob_rows)):
-            gather_numbers(data.inputs.numbers, rows, values, stride)
+            gather_numbers(wiring, data.inputs.numbers, rows, values, stride)
         run(wiring, data.inputs.codes, weights, rows, values, (values[:0], values[:0]), stride)
         for output in range(n_outputs):
             for r in range(len(rows)):
@@ -171,12 +180,13 @@ def advance(
 ) -> tuple[State, Chunk]:
     """Train each bag for `plan.n_checks` checks. Writable arrays of `state` are updated in place."""
     state = State._make(map(writable, state))
+    screen(data, layout, state)
     chunk = chunk or empty_chunk(layout, state, plan)
     slab = padded(min(max(plan.batch, 128), 512, max(_SLAB_UNITS // layout.n_units, 128)))
-    gradient, drawn = np.zeros(layout.n_weights, np.float32), np.zeros(slab, np.uint32)
+    gradient, drawn = np.zeros(layout.n_weights, np.float32), np.zeros(plan.batch, np.uint32)
     optimiser, (spare_lines, pairs) = optimiser_for(layout), room_for_pairs(layout)
     buffers = new_buffers(layout, slab, 3, spare_lines)
-    scratch = buffers, stride_for(slab), gradient, drawn, new_scratch(optimiser), pairs
+    scratch = buffers, slab, stride_for(slab), gradient, drawn, new_scratch(optimiser), pairs
     inputs, *columns = data
     data = TrainingArrays(for_kernel(inputs), *(read_only(column, np.float32) for column in columns))
     _advance(layout.wiring, data, optimiser, state, plan.batch, plan.steps, chunk, scratch)

@@ -62,8 +62,11 @@ def _sum_to_one(odds: Tensor) -> Tensor:
 
 def _run(graph: Graph, layout: Layout, weights: NDArray[np.float32], inputs: Encoded) -> Tensor:
     """(n_members, 1, n_outputs, rows). A block that is the same for all members is kept once."""
-    blocks = {INPUTS: graph.concat(inputs.numbers, axis=2)} if inputs.numbers else {}  # by first unit
-    for category, codes in zip(layout.categories, inputs.codes, strict=True):
+    blocks = {}  # by first unit
+    if layout.numbers:
+        blocks[INPUTS] = graph.concat(inputs.numbers, axis=2).op("Gather", integers(*layout.numbers), axis=2)
+    for category in layout.categories:
+        codes = inputs.codes[category.column]
         blocks[category.outputs_at] = graph.op("Gather", _lookup(category, weights), codes, axis=3)
     for layer in layout.layers:
         end = layer.inputs_at + layer.groups * layer.n_in

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from ..._utils.jit import kernel
 from ..._utils.threads import slices
+from ..layout import ONE_HOT
+from ..screening import screen
 from ..state import (
     AVERAGE,
     CURSOR,
@@ -18,7 +20,6 @@ from ..state import (
     MOMENT,
     MOMENTUM,
     NEWTON_SCHULZ,
-    NEWTON_SCHULZ_STEPS,
     SQUARE,
     STEPS,
     STREAM,
@@ -71,6 +72,8 @@ class TorchTrainer:
                 (numbers, codes), targets, weights = self._data = data
                 columns = numbers, codes.astype(np.int32), targets, weights
                 self._table, self._runs = _Table._make(_upload(c, self._device) for c in columns), {}
+            for job in jobs:
+                screen(data, job.layout, job.state)
             self._runs = {
                 id(job.state): self._runs.get(id(job.state)) or _Run(self._table, job, self._device)
                 for job in jobs
@@ -82,10 +85,10 @@ def _upload(array: NDArray[Any], device: str) -> Tensor:
     return torch.tensor(array, device=device)
 
 
-def _levelled(x: Tensor) -> Tensor:
+def _levelled(x: Tensor, n_steps: int) -> Tensor:
     """Matrices with their singular values pushed toward 1."""
     (a, b, c), x = NEWTON_SCHULZ, x / (torch.linalg.matrix_norm(x, keepdim=True) + TINY)
-    for _ in range(NEWTON_SCHULZ_STEPS):
+    for _ in range(n_steps):
         gram = x.mT @ x
         x = a * x + x @ (b * gram + c * gram @ gram)
     return x
@@ -115,7 +118,10 @@ class _Run:
             _draw_batches(state.order, state.n_trained, state.counters, drawn)
             for rows in _upload(drawn.astype(np.int64), self._device).unbind(1):
                 state.counters[:, STEPS] += 1
-                self._update(self._gradient(rows, shares), int(state.counters[0, STEPS]))
+                gradient = self._gradient(rows, shares)
+                if self._optimiser.adam_from:
+                    self._step_lookups(gradient, rows, shares > 0)
+                self._update(gradient, int(state.counters[0, STEPS]))
             self._check(chunk.outputs[:, check])
             chunk.weights[:, check] = self._arrays[:, AVERAGE].cpu().numpy()
         state.arrays[:] = self._arrays.cpu().numpy()
@@ -137,23 +143,47 @@ class _Run:
         assert weights.grad is not None
         return weights.grad
 
+    def _step_lookups(self, gradient: Tensor, rows: Tensor, real: Tensor) -> None:
+        """As lookups.py does. `real` is false where a small bag's batch is padded."""
+        for category in self._layout.categories:
+            if category.weights_at != ONE_HOT:
+                codes = self._table.codes[rows, category.column].long()
+                counts = gradient.new_zeros(len(rows), category.n_levels + 1)
+                counts = counts.scatter_add_(1, codes, real.float())[:, 1:, None]
+                lines = gradient[:, category.weights].unflatten(1, (category.n_levels, category.width))
+                n_known = counts.sum((1, 2), keepdim=True).clamp(min=1)
+                size = (lines.square().sum((1, 2), keepdim=True) / (n_known * category.width)).sqrt() + TINY
+                change = self._optimiser.lookup_rate * lines / (size * counts.clamp(min=1).sqrt())
+                self._arrays[:, WEIGHTS, category.weights] -= change.flatten(1)
+
     def _update(self, gradient: Tensor, step: int) -> None:
-        """AdamW, Muon and the moving average."""
+        """Muon, sparsity, AdamW and the moving average."""
         weights, average, moment, square = (self._arrays[:, i] for i in (WEIGHTS, AVERAGE, MOMENT, SQUARE))
-        beta, ramp = self._optimiser.square_average, self._optimiser.average_ramp
+        optimiser = self._optimiser
+        beta, ramp, adam = optimiser.square_average, optimiser.average_ramp, slice(optimiser.adam_from, None)
+        fresh = max(1 - optimiser.average, ramp / (step - 1 + ramp))
+        if optimiser.adam_from:
+            lookups = slice(optimiser.adam_from)
+            gradient[:, lookups] = 0
+            if step % optimiser.sweep_period == 0:
+                weights[:, lookups] *= self._kept[lookups]
+                average[:, lookups].lerp_(weights[:, lookups], min(fresh * optimiser.sweep_period, 1))
+        if optimiser.n_sparse:
+            scales = weights[:, optimiser.scales_at : optimiser.scales_at + 2 * optimiser.n_sparse : 2]
+            scales -= scales.clamp(-optimiser.threshold, optimiser.threshold)
         moment.lerp_(gradient, 1 - MOMENTUM)
-        for first, n_in, n_out in self._optimiser.matrices.tolist():
+        for first, n_in, n_out in optimiser.matrices.tolist():
             part = slice(first, first + n_in * n_out)
             ahead = moment[:, part].lerp(gradient[:, part], 1 - MOMENTUM).unflatten(1, (n_in, n_out))
-            weights[:, part] -= (
-                self._optimiser.muon_rate * max(n_in, n_out) ** 0.5 * _levelled(ahead).flatten(1)
-            )
+            levelled = _levelled(ahead, optimiser.muon_steps).flatten(1)
+            weights[:, part] -= optimiser.muon_rate * max(n_in, n_out) ** 0.5 * levelled
         square.mul_(beta).addcmul_(gradient, gradient, value=1 - beta)
         root = (1 - beta**step) ** 0.5
-        weights.mul_(self._kept).addcdiv_(
+        weights[:, adam] *= self._kept[adam]
+        weights.addcdiv_(
             self._rates * moment, square.sqrt().add_(EPSILON * root), value=-root / (1 - MOMENTUM**step)
         )
-        average.lerp_(weights, max(1 - self._optimiser.average, ramp / (step - 1 + ramp)))
+        average[:, adam].lerp_(weights[:, adam], fresh)
 
     def _check(self, seen: NDArray[np.float32]) -> None:
         for slab in self._slabs(self._watched):

@@ -42,24 +42,24 @@ class BatchedNetwork:
         self._layout = layout
         # All categories are one gather: each unit lists, by code, where in that line its value is.
         columns, sources = [], []
-        for column, category in enumerate(layout.categories):
+        for category in layout.categories:
             levels = np.arange(category.n_levels)
             for unit in range(category.width):
                 learned = _FIRST_WEIGHT + category.weights_at + levels * category.width + unit
                 one_hot = np.where(levels == unit, _ONE, _ZERO)
-                columns.append(column)
+                columns.append(category.column)
                 sources.append([_ZERO, *(one_hot if category.weights_at == ONE_HOT else learned).tolist()])
         starts = np.cumsum([0, *map(len, sources)])[:-1, None]
-        self._columns, self._starts, self._sources = (
+        self._numbers, self._columns, self._starts, self._sources = (
             torch.tensor(values, dtype=torch.int64, device=device)
-            for values in (columns, starts, [source for unit in sources for source in unit])
+            for values in (layout.numbers, columns, starts, [source for unit in sources for source in unit])
         )
         self._constants = torch.tensor([0, 1], dtype=torch.float32, device=device)
 
     def __call__(self, weights: Tensor, numbers: Tensor, codes: Tensor) -> Tensor:
         """Outputs before any softmax. `weights` is (n_bags, n_weights), the others (n_bags, n_rows, n)."""
         blocks = {
-            INPUTS: torch.cat([numbers.mT, self._categories(weights, codes.mT)], dim=1)
+            INPUTS: torch.cat([numbers.mT[:, self._numbers], self._categories(weights, codes.mT)], dim=1)
         }  # by first unit
         for layer in self._layout.layers:
             size = layer.groups * layer.n_in
