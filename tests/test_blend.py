@@ -70,8 +70,8 @@ def test_the_whole_ensemble_is_shrunk_for_its_own_size():
     members = softmax(logits + rng.normal(0, 1.2, (1, 16, *logits.shape)), axis=-1)
     centre, predictions = rows.baseline, two_partitions(members, 8, rng)
     blend, ideal = fit_blend(rows, predictions, centre), best_factor(rows, members[0].mean(axis=0), centre)
-    assert abs(blend.factor - ideal) < abs(blend.oob_factor - ideal) / 2
-    shown = mean_loss(rows, members[0].mean(axis=0), centre, blend.factor)
+    assert abs(blend.of_all.factor - ideal) < abs(blend.of_oob.factor - ideal) / 2
+    shown = mean_loss(rows, members[0].mean(axis=0), centre, blend.of_all.factor)
     raw = mean_loss(rows, predictions.means[0], centre, 1)
     assert abs(estimate_of(rows, predictions, True).loss - shown) < abs(raw - shown) / 2
 

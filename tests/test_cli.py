@@ -340,7 +340,7 @@ FIT = "fit price.csv --target price"
         ("predict price.nbag price.csv --out price.nbag", "is an input"),
         ("predict price.nbag price.csv --interval 90", "Write 90% as 0.9"),
         ("predict price.nbag price.csv --interval 0.999", "999 out-of-bag rows"),
-        ("predict price.nbag clash.csv --keep prediction", "also the name of an answer"),
+        ("predict price.nbag clash.csv --keep prediction", "also the name of a column of the output"),
         ("predict price.nbag price.csv --threshold 0.2 --positive yes", "predicts a number"),
         ("predict sold.nbag sold.csv --threshold 0.2", "go together"),
         ("predict sold.nbag sold.csv --threshold 20 --positive yes", "not a probability"),

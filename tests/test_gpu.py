@@ -57,7 +57,7 @@ def test_gradient_matches_the_kernel(case, slab_units, monkeypatch):
 def test_chunks_match_the_kernel_on_bags_of_unequal_size(case, batch):
     examples, layout, _ = problem(case, 30)
     counts = np.array([np.resize([1, 2, 3], 67) * (np.arange(67) >= 67 - n) for n in (5, 20, 45)], np.uint8)
-    start = first_state(layout, counts, counts == 0, np.zeros(layout.shape.n_outputs), (0,))
+    start = first_state(layout, counts, counts == 0, np.ones(layout.shape.n_outputs), (0,))
     budgets = ChunkPlan(batch, 3, 1), ChunkPlan(batch, 3, 2)
     expected = deepcopy(start)
     for budget in budgets:
@@ -71,6 +71,14 @@ def test_chunks_match_the_kernel_on_bags_of_unequal_size(case, batch):
         assert_allclose(ours, theirs, atol=2e-3)
     for bag, n_oob in enumerate(state.n_oob):
         assert_allclose(chunk.outputs[bag, :, :n_oob], expected_chunk.outputs[bag, :, :n_oob], atol=2e-4)
+
+
+@pytest.mark.parametrize("case", ["screened", "many levels"])
+def test_screening_and_sweeps_of_large_lookup_tables_match_the_kernel(case):
+    examples, layout, start = problem(case, 30)
+    expected, _ = advance(examples, layout, deepcopy(start), ChunkPlan(10, 9, 2))
+    state, _ = on_torch(examples, layout, start, *[ChunkPlan(10, 9, 1)] * 2)
+    assert_allclose(state.arrays, expected.arrays, atol=2e-3)
 
 
 def test_the_table_and_the_state_are_uploaded_once(monkeypatch):

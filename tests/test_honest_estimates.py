@@ -69,7 +69,7 @@ def test_heavy_tails_keep_every_row(n_rows):
     for _ in range(50):
         claims = rng.lognormal(8, 2, n_rows) * (rng.random(n_rows) < 0.07)
         for y in (rng.lognormal(0, 2.5, n_rows), rng.pareto(1, n_rows), rng.standard_cauchy(n_rows), claims):
-            assert not find_slips(y).size
+            assert not find_slips(y, np.ones(n_rows)).size
 
 
 def test_the_command_line_names_the_slip_by_its_row_in_the_file(tmp_path, capsys):
@@ -118,12 +118,12 @@ def test_the_display_covers_what_predict_interval_covers(claims):
 def test_the_terminal_and_the_page_give_one_figure(classes, tmp_path, capsys):
     X, y = numbers(200)
     y = y + np.random.default_rng(1).normal(size=200)
-    table = pd.DataFrame(X).add_prefix("x").assign(y=y > 0.5 if classes else y)
+    table = pd.DataFrame(X).add_prefix("x").assign(y=y > 0.5 if classes else y).round(3)
     table.to_csv(tmp_path / "t", index=False)
     assert run(f"fit {tmp_path}/t --target y --out {tmp_path}/m --max-epochs 20 --seed 0 --json".split()) == 0
     load(tmp_path / "m").report(
         tmp_path / "page",
-        pd.read_csv(tmp_path / "t", float_precision="round_trip").drop(columns="y"),
+        pd.read_csv(tmp_path / "t").drop(columns="y"),
         table.y,
     )
     key, label = ("roc_auc", "ROC AUC") if classes else ("mae", "Mean absolute error")

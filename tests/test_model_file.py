@@ -118,7 +118,7 @@ def test_the_manual_is_enough_to_predict(name, old, parts):
             mean += (
                 share * by_the_manual(own["network"], ensemble["shape"], weights, inputs) / ensemble["n_bags"]
             )
-    centre, power = arrays[ensemble["centre"]], ensemble["factor"]
+    centre, power = arrays[ensemble["shrinkage"]["centre"]], ensemble["shrinkage"]["factor"]
     if name == "regressor":
         found = target["offset"] + target["scale"] * (centre + power * (mean - centre))
     else:
@@ -225,6 +225,7 @@ def test_labels_keep_their_type(dtype, tmp_path):
     assert_array_equal(load(tmp_path / "model").predict(X), model.predict(X), strict=True)
 
 
+@pytest.mark.filterwarnings("ignore:The target in row 7")
 @both_kinds
 def test_the_file_holds_no_rows_values(kind, tmp_path):
     X, y = houses()

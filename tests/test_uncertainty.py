@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor, load
-from neuralbag._oob.calibration import class_quantiles, multipliers, quantiles_of, thresholds
+from neuralbag._oob.calibration import class_quantiles, quantiles_of, thresholds
 
 SMALL = {"networks": [Network(hidden=(16, 16))], "max_estimators": 16, "random_state": 0, "n_jobs": 1}
 pytestmark = pytest.mark.filterwarnings("ignore:The size rule wanted")
@@ -40,11 +40,16 @@ def test_each_tail_takes_its_conformal_rank(n, level):
     scores = np.random.default_rng(n).permutation(n) + 1.0 - n // 3  # the k-th smallest is k - n // 3
     rank = ceil((n + 1) * (1 + level) / 2)
     expected = n // 3 - (n + 1 - rank), rank - n // 3
-    assert_allclose(multipliers(quantiles_of(scores, scored(n)), level), expected, atol=1.01)
+    assert_allclose(
+        quantiles_of(scores, scored(n)).at([(1 - level) / 2, (1 + level) / 2]) * [-1, 1], expected, atol=1.01
+    )
 
 
 def test_with_just_enough_rows_both_tails_take_the_largest_error():
-    assert multipliers(quantiles_of(np.arange(-3.0, 16), scored(19)), 0.95) == (15, 15)
+    X, y = np.zeros((19, 1)), np.arange(19.0) ** 3 - 10
+    model = NeuralBagRegressor(**SMALL).fit(X, y)
+    (lower, upper), centre = model.predict_interval(X[:1], 0.95)[0], model.predict(X[:1])[0]
+    assert upper - centre == pytest.approx(centre - lower) and upper > 0.8 * y.max()
 
 
 def test_a_class_takes_its_own_threshold_if_it_has_the_rows():

@@ -17,15 +17,19 @@ from ._fit.dataset import Labels
 from ._fit.limits import check_classes
 from ._fit.recipe import Recipe
 from ._fit.stages import fit
+from ._losses import LogLoss
 from ._model.file import Saved, read_model, write_model
 from ._model.info import EpochCurve
 from ._model.model import Model
 from ._oob.size import SizeCurve
-from ._parameters import class_weights_from, from_json, resources_from, settings_from, to_json
+from ._parameters import class_weights_from, from_json, loss_from, resources_from, settings_from, to_json
 from ._utils.archive import damaged
 from ._utils.atomic import PathLike
 
-_PARAMETERS = """networks : list of Network, default=None
+_PARAMETERS = """effort : float or "max", default=1
+        A multiple of the default arithmetic, which is counted and not timed. "max" goes on until
+        `time_limit`, or until more stops paying.
+    networks : list of Network, default=None
         The candidates, the paper's h. None is the built-in set, which races for a place.
     n_estimators : "auto", int, NoiseRule or WindowRule, default="auto"
         Bags, the paper's B; a bag holds a network of each candidate that has a share. A rule adds whole
@@ -46,6 +50,11 @@ _PARAMETERS = """networks : list of Network, default=None
         Epochs that a candidate's wave trains past its best. None runs all of `max_epochs`.
     categorical_features : "from_dtype", or names or positions, default="from_dtype"
         Columns of numbers to read as categories. Text and categorical types always are.
+    text_features : "auto", names or positions, or None, default="auto"
+        Columns to read as free text. "auto" finds them, and None reads all text as categories.
+    monotonic_cst : dict or array of shape (n_features,), default=None
+        By column, 1 if the prediction must never fall as it rises, or -1 if it must never rise. For
+        numbers, dates and ordered categories; of two classes, for the probability of `classes_[1]`.
     time_limit : float, default=None
         Seconds after which the best model so far is returned.
     checkpoint : path, default=None
@@ -78,7 +87,11 @@ _ATTRIBUTES = """oob_loss_se_ : float
         Only after a fit on named columns."""
 
 
-_OWN = {"class_weight"}  # parameters that are saved, beside the settings and the seed
+_OWN = {
+    "class_weight",
+    "loss",
+    "tweedie_power",
+}  # parameters that are saved, beside the settings and the seed
 
 
 def _documented(kind: type) -> Any:
@@ -95,6 +108,7 @@ class _NeuralBag(BaseEstimator):
     def __init__(
         self,
         *,
+        effort: float | str = 1,
         networks: Any = None,
         n_estimators: Any = "auto",
         max_estimators: int = 80,
@@ -104,6 +118,8 @@ class _NeuralBag(BaseEstimator):
         max_epochs: int | str = "auto",
         patience: int | str | None = "auto",
         categorical_features: Any = "from_dtype",
+        text_features: Any = "auto",
+        monotonic_cst: Any = None,
         time_limit: float | None = None,
         checkpoint: PathLike | None = None,
         device: str = "cpu",
@@ -111,6 +127,7 @@ class _NeuralBag(BaseEstimator):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
+        self.effort = effort
         self.networks = networks
         self.n_estimators = n_estimators
         self.max_estimators = max_estimators
@@ -120,6 +137,8 @@ class _NeuralBag(BaseEstimator):
         self.max_epochs = max_epochs
         self.patience = patience
         self.categorical_features = categorical_features
+        self.text_features = text_features
+        self.monotonic_cst = monotonic_cst
         self.time_limit = time_limit
         self.checkpoint = checkpoint
         self.device = device
@@ -255,6 +274,11 @@ class NeuralBagRegressor(RegressorMixin, _NeuralBag):
 
     Parameters
     ----------
+    loss : str, default="squared_error"
+        Or "absolute_error", "squared_log_error", "poisson", "gamma" or "tweedie". It trains, selects and
+        blends the networks, and is what `oob_loss_` estimates.
+    tweedie_power : float, default=1.5
+        From 1, which is Poisson, to 2, which is gamma.
     {parameters}
 
     Attributes
@@ -265,7 +289,7 @@ class NeuralBagRegressor(RegressorMixin, _NeuralBag):
     oob_score_ : float
         The R² to expect on new rows.
     oob_loss_ : float
-        The RMSE to expect on new rows.
+        The RMSE, MAE, RMSLE or mean deviance to expect on new rows, as `loss` says.
     {attributes}
 
     Examples
@@ -279,10 +303,57 @@ class NeuralBagRegressor(RegressorMixin, _NeuralBag):
     (100, 2)
     """
 
+    def __init__(
+        self,
+        *,
+        loss: str = "squared_error",
+        tweedie_power: float = 1.5,
+        effort: float | str = 1,
+        networks: Any = None,
+        n_estimators: Any = "auto",
+        max_estimators: int = 80,
+        sampling: Any = "folds",
+        selection: str = "ensemble",
+        combine: str = "blend",
+        max_epochs: int | str = "auto",
+        patience: int | str | None = "auto",
+        categorical_features: Any = "from_dtype",
+        text_features: Any = "auto",
+        monotonic_cst: Any = None,
+        time_limit: float | None = None,
+        checkpoint: PathLike | None = None,
+        device: str = "cpu",
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            effort=effort,
+            networks=networks,
+            n_estimators=n_estimators,
+            max_estimators=max_estimators,
+            sampling=sampling,
+            selection=selection,
+            combine=combine,
+            max_epochs=max_epochs,
+            patience=patience,
+            categorical_features=categorical_features,
+            text_features=text_features,
+            monotonic_cst=monotonic_cst,
+            time_limit=time_limit,
+            checkpoint=checkpoint,
+            device=device,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.loss = loss
+        self.tweedie_power = tweedie_power
+
     def _read_labels(
         self, y: Any, weights: NDArray[np.float64], groups: NDArray[np.intp] | None, name: str | None
     ) -> Labels:
-        return Labels(read_numbers(y, len(weights)), weights, groups, name=name)
+        return Labels(read_numbers(y, len(weights)), weights, loss_from(self.get_params()), groups, name=name)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The prediction for each row, of shape (n_rows,)."""
@@ -300,6 +371,13 @@ class NeuralBagRegressor(RegressorMixin, _NeuralBag):
             Cover a new row's target, noise and all; or only its expected value.
         """
         return self._model.predict_interval(self._model.encode(X), level, kind, self.n_jobs)
+
+    def predict_quantiles(self, X: Any, quantiles: Any) -> NDArray[np.float64]:
+        """What each row's target stays under with these chances, of shape (n_rows, n_quantiles).
+
+        Any quantiles between 0 and 1 come from the one fit, and they never cross.
+        """
+        return self._model.predict_quantiles(self._model.encode(X), quantiles, self.n_jobs)
 
 
 @_documented
@@ -338,6 +416,7 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
     def __init__(
         self,
         *,
+        effort: float | str = 1,
         networks: Any = None,
         n_estimators: Any = "auto",
         max_estimators: int = 80,
@@ -347,6 +426,8 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
         max_epochs: int | str = "auto",
         patience: int | str | None = "auto",
         categorical_features: Any = "from_dtype",
+        text_features: Any = "auto",
+        monotonic_cst: Any = None,
         time_limit: float | None = None,
         checkpoint: PathLike | None = None,
         class_weight: Any = None,
@@ -356,6 +437,7 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
         verbose: int = 0,
     ) -> None:
         super().__init__(
+            effort=effort,
             networks=networks,
             n_estimators=n_estimators,
             max_estimators=max_estimators,
@@ -365,6 +447,8 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
             max_epochs=max_epochs,
             patience=patience,
             categorical_features=categorical_features,
+            text_features=text_features,
+            monotonic_cst=monotonic_cst,
             time_limit=time_limit,
             checkpoint=checkpoint,
             device=device,
@@ -386,7 +470,7 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
             only = classes.tolist()[totals.argmax()]
             raise ValueError(f"The target holds only one class, {only!r}. Give rows of at least two.")
         class_weights = class_weights_from(self.get_params()["class_weight"], classes, totals)
-        return Labels(codes, weights, groups, classes, class_weights, name)
+        return Labels(codes, weights, LogLoss(len(classes)), groups, classes, class_weights, name)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Probabilities of shape (n_rows, n_classes), in the order of `classes_`."""

@@ -1,6 +1,7 @@
 """From an estimator's parameters and the arguments of `fit` to what a fit takes, and a file holds."""
 
 from dataclasses import fields
+from math import inf
 from numbers import Integral, Real
 from os import PathLike
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._fit.settings import Resources, Settings
+from ._losses import LOSS_NAMES, AnyLoss, loss_for
 from ._networks.backends import checked_device
 from ._networks.spec import Network, Periodic, TunedNetwork
 from ._oob.bags import Blocks
@@ -34,7 +36,7 @@ def checked(parameters: dict[str, Any], name: str, *allowed: Any, least: int | N
 
 
 def settings_from(parameters: dict[str, Any]) -> Settings:
-    networks, categorical = parameters["networks"], parameters["categorical_features"]
+    networks = parameters["networks"]
     if networks is not None:
         if not (
             isinstance(networks, list | tuple) and networks and all(isinstance(n, Network) for n in networks)
@@ -50,8 +52,40 @@ def settings_from(parameters: dict[str, Any]) -> Settings:
         checked(parameters, "combine", "blend", "best"),
         checked(parameters, "max_epochs", "auto", least=1),
         checked(parameters, "patience", "auto", None, least=1),
-        list(categorical) if np.iterable(categorical) and not isinstance(categorical, str) else categorical,
+        _listed(parameters["categorical_features"]),
+        _listed(parameters["text_features"]),
+        _constraints_from(parameters["monotonic_cst"]),
+        _effort_from(parameters["effort"]),
     )
+
+
+def _listed(columns: Any) -> Any:
+    return list(columns) if np.iterable(columns) and not isinstance(columns, str) else columns
+
+
+def _constraints_from(constraints: Any) -> Any:
+    if constraints is None or isinstance(constraints, dict):
+        return constraints and dict(constraints)
+    if isinstance(constraints, str) or np.ndim(constraints) != 1:
+        raise ValueError(
+            f"monotonic_cst={constraints!r} is not allowed. Use None, a dict by column, or a sign for each."
+        )
+    return np.asarray(constraints).tolist()
+
+
+def _effort_from(effort: Any) -> Any:
+    if isinstance(effort, str) and effort == "max":
+        return effort
+    if isinstance(effort, bool) or not (isinstance(effort, Real) and 0 < float(effort) < inf):
+        raise ValueError(f"effort={effort!r} is not allowed. Use a number above 0, or 'max'.")
+    return float(effort)
+
+
+def loss_from(parameters: dict[str, Any]) -> AnyLoss:
+    power = parameters["tweedie_power"]
+    if not (isinstance(power, Real) and 1 <= float(power) <= 2):
+        raise ValueError(f"tweedie_power={power!r} is not allowed. Use a number from 1 to 2.")
+    return loss_for(0, checked(parameters, "loss", *LOSS_NAMES), float(power))
 
 
 def resources_from(parameters: dict[str, Any]) -> Resources:

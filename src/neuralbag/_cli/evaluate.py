@@ -34,11 +34,12 @@ def evaluate(
         raise ValueError(f"{model} was fitted on a target without a name. Name its column with --target.")
     spelling = FileOptions(encoding, decimal, date_format)
     targets: list[Any] = []
-    predictions, n_without_target = [], 0
+    predictions, exposures, n_without_target = [], [], 0
     for rows in with_remarks(read_rows(test, schema, target=target, classes=classes, options=spelling)):
         n_without_target += rows.n_without_target
         if len(rows.X):
-            targets.append(rows.y)
+            targets.append(rows.y if rows.exposures is None else np.asarray(rows.y) / rows.exposures)
+            exposures += [] if rows.exposures is None else [rows.exposures]
             predictions.append(fitted.predict(fitted.encode(rows.X), jobs))
     if not targets:
         raise ValueError(f"No row of {source_name(test)} has a value for the target {target!r}.")
@@ -47,7 +48,12 @@ def evaluate(
         "task": "regression" if classes is None else "classification",
         "rows": sum(map(len, targets)),
         "rows_without_target": n_without_target,
-        **metrics_json(fitted, np.concatenate(predictions), np.concatenate(targets)),
+        **metrics_json(
+            fitted,
+            np.concatenate(predictions),
+            np.concatenate(targets),
+            np.concatenate(exposures) if exposures else None,
+        ),
         "question": fitted.info.question,
         "oob_loss": fitted.info.estimate.loss,
         "oob_loss_se": fitted.info.estimate.loss_se,

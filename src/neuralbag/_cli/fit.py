@@ -37,6 +37,29 @@ def fit(
         int | None,
         Option(metavar="N", min=0, help="With --order-by: rows not trained on around each left-out run."),
     ] = None,
+    effort: Annotated[
+        str | None,
+        Option(metavar="N", help="A multiple of the default arithmetic, or max with --time-limit."),
+    ] = None,
+    loss: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="absolute_error, squared_log_error, poisson, gamma, tweedie or squared_error.",
+        ),
+    ] = None,
+    tweedie_power: Annotated[
+        float | None, Option(metavar="P", min=1, max=2, help="For --loss tweedie; 1.5 by default.")
+    ] = None,
+    exposure: Annotated[
+        str | None, Option(metavar="COL", help="Time at risk: learn the rate, and predict counts.")
+    ] = None,
+    increasing: Annotated[
+        list[str] | None, Option(metavar="COL", help="The prediction never falls with it. May be repeated.")
+    ] = None,
+    decreasing: Annotated[
+        list[str] | None, Option(metavar="COL", help="The prediction never rises with it. May be repeated.")
+    ] = None,
     method: Annotated[
         Method, Option(help="paper is NeuralBAG as published, and much slower.")
     ] = Method.default,
@@ -64,22 +87,27 @@ def fit(
         raise BadParameter("Pass --group for new groups or --order-by for later rows, not both.")
     if gap is not None and order_by is None:
         raise BadParameter("--gap needs --order-by.")
+    if (loss or exposure) and task == options.Task.classification:
+        raise BadParameter("--loss and --exposure are for a target that is a number.")
+    if tweedie_power is not None and loss != "tweedie":
+        raise BadParameter("--tweedie-power needs --loss tweedie.")
 
     from .._files.files import FileOptions
     from .._files.output import check_outputs
     from .._files.training_file import read_training
     from .._model.file import write_model
     from .._oob.bags import Blocks
-    from .summary import print_summary, summarise
+    from .summary import in_file_terms, print_summary, summarise
 
     check_outputs([out, report, checkpoint], [train])
     table = read_training(
         train,
         target,
-        task=task and task.value,
+        task="regression" if loss or exposure else task and task.value,
         categorical=categorical or (),
         ignore=ignore or (),
         weight=weight,
+        exposure=exposure,
         group=group,
         order_by=order_by,
         options=FileOptions(encoding, decimal, date_format),
@@ -88,6 +116,10 @@ def fit(
         table.task,
         method,
         sampling=Blocks(gap="auto" if gap is None else gap) if order_by else None,
+        effort=_effort(effort),
+        loss=loss or ("poisson" if exposure else None),
+        tweedie_power=tweedie_power,
+        monotonic_cst=_constraints(table, increasing or [], decreasing or []),
         max_epochs=max_epochs,
         max_estimators=max_estimators,
         time_limit=time_limit,
@@ -99,7 +131,10 @@ def fit(
     )
     started, warned = time.monotonic(), list[str]()
     with _workers(scheduler), warnings_into(warned):
-        estimator.fit(table.X, table.named_y, table.weights, table.groups)
+        try:
+            estimator.fit(table.X, table.named_y, table.weights, table.groups)
+        except ValueError as error:
+            raise ValueError(in_file_terms(str(error), table)) from None
     seconds = time.monotonic() - started
 
     model = replace(estimator._model, encoding=table.schema.spell(estimator._model.encoding))
@@ -112,6 +147,23 @@ def fit(
             _write_report(report, estimator, table)
     finally:  # the model is saved, so its summary is due even if the report fails
         (print_json if json else print_summary)(summary)
+
+
+def _effort(text: str | None) -> float | str | None:
+    try:
+        return text if text in (None, "max") else options.above_zero(float(str(text)))
+    except ValueError:
+        raise BadParameter(f"--effort {text} is not a number above 0, or max.") from None
+
+
+def _constraints(table: "TrainingTable", rising: list[str], falling: list[str]) -> dict[str, int] | None:
+    from .._encoding.names import find_columns
+
+    names = list(table.X)
+    at = find_columns([*rising, *falling], names, "the columns to learn from")
+    if both := {at[name] for name in rising} & {at[name] for name in falling}:
+        raise ValueError(f"{names[both.pop()]!r} cannot be both --increasing and --decreasing.")
+    return {names[at[name]]: 1 if name in rising else -1 for name in at} or None
 
 
 def _estimator(task: str, method: Method, **given: Any) -> Any:

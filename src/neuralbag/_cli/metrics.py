@@ -33,7 +33,7 @@ def metrics_json(
 
 def metric_rows(found: dict[str, Any]) -> dict[str, list[str]]:
     """The name and the figure of each metric that the task has."""
-    rows = {key: [name, figure(found[key])] for key, name in METRIC_NAMES.items() if key in found}
+    rows = {key: [name, figure(found[key])] for key in found if (name := METRIC_NAMES.get(key))}
     if found.get("positive") is not None:
         rows["average_precision"][0] += f" for {found['positive']}"
     return rows

@@ -23,6 +23,9 @@ def predict(
             help="Add bounds, or a set of classes, that cover this share of rows, such as 0.9.",
         ),
     ] = None,
+    quantiles: Annotated[
+        str | None, Option(metavar="LIST", help="Add these quantiles of the target, such as 0.1,0.5,0.9.")
+    ] = None,
     threshold: Annotated[
         float | None,
         Option(metavar="P", help="Predict --positive wherever its probability is at least this."),
@@ -38,6 +41,12 @@ def predict(
         raise BadParameter("--threshold and --positive go together.")
     if threshold is not None and not 0 <= threshold <= 1:
         raise BadParameter(f"--threshold {threshold:g} is not a probability from 0 to 1.")
+    try:
+        levels = [float(level) for level in quantiles.split(",")] if quantiles is not None else []
+    except ValueError:
+        raise BadParameter(f"--quantiles {quantiles} is not a list such as 0.1,0.5,0.9.") from None
+    for level in levels:
+        options.share(level)
 
     from .._files.files import FileOptions
     from .._files.output import write_table
@@ -47,7 +56,12 @@ def predict(
     from .reading import open_model, with_remarks
 
     fitted, schema = open_model(model)
-    predictor = Predictor(fitted, interval, threshold, positive, jobs)
+    if schema.exposure and (interval or levels):
+        raise ValueError(
+            "The spread of a count does not follow from that of its rate. For --interval or --quantiles, "
+            f"fit with --loss poisson and {schema.exposure.name!r} as an ordinary column."
+        )
+    predictor = Predictor(fitted, interval, levels, threshold, positive, jobs)
     chunks = read_rows(rows, schema, keep=keep or (), options=FileOptions(encoding, decimal, date_format))
     frames = overlapped(predictor.frame, with_remarks(chunks))
     write_table(

@@ -15,14 +15,25 @@ from .terminal import printable
 
 class Predictor:
     def __init__(
-        self, model: Model, level: float | None, threshold: float | None, positive: str | None, n_jobs: int
+        self,
+        model: Model,
+        level: float | None,
+        quantiles: list[float],
+        threshold: float | None,
+        positive: str | None,
+        n_jobs: int,
     ) -> None:
         self._model, self._level, self._threshold, self._n_jobs = model, level, threshold, n_jobs
         self._labels = [] if model.target.classes is None else list(map(str, model.target.classes))
+        if quantiles and self._labels:
+            raise ValueError("--quantiles is for numbers, and this model predicts a class.")
+        self._quantiles = quantiles
         self._positive = None if positive is None else _find_label(positive, self._labels)
 
     def frame(self, rows: PredictionRows) -> pd.DataFrame:
         columns = (self._classes if self._labels else self._numbers)(self._model.encode(rows.X))
+        if rows.exposures is not None:
+            columns["prediction"] = columns["prediction"] * rows.exposures
         if taken := [name for name in rows.kept if name in columns]:
             raise ValueError(
                 f"--keep {taken[0]!r} is also the name of a column of the output. Rename that column."
@@ -34,6 +45,11 @@ class Predictor:
         if self._level is not None:
             bounds = self._model.predict_interval(inputs, self._level, n_jobs=self._n_jobs)
             columns |= {"lower": bounds[:, 0], "upper": bounds[:, 1]}
+        if self._quantiles:
+            found = self._model.predict_quantiles(inputs, self._quantiles, self._n_jobs)
+            columns |= {
+                f"quantile_{level:g}": own for level, own in zip(self._quantiles, found.T, strict=True)
+            }
         return columns
 
     def _classes(self, inputs: Inputs) -> dict[str, Any]:

@@ -61,7 +61,11 @@ def summarise(estimator: Any, table: TrainingTable, warned: list[str]) -> dict[s
 
 def with_flags(note: str) -> str:
     """The library's advice names its parameters."""
-    return re.sub(r"\bmax_(epochs|estimators)\b", r"--max-\1", note)
+    return re.sub(
+        r"\bmax_(epochs|estimators)\b",
+        r"--max-\1",
+        note.replace("monotonic_cst", "--increasing or --decreasing"),
+    )
 
 
 def in_file_terms(note: str, table: TrainingTable) -> str:

@@ -27,7 +27,8 @@ from .scaling import DAY, Cycle, Scaling, cycle_inputs, learn_cycles, learn_scal
 if TYPE_CHECKING:
     from .text_column import TextColumn
 
-MAX_LEVELS = 4_096  # a column's level for missing cells included
+MAX_LEVELS = 65_535  # a column's level for missing cells included
+_MOST_TIDIED = 4_096
 Count = Annotated[int, Meta(ge=0, le=sys.maxsize)]
 WithinDay = Annotated[float, Meta(ge=-DAY, le=DAY)]
 RowSelection = NDArray[np.intp] | slice
@@ -264,6 +265,11 @@ class Category(Column, frozen=True, tag="category"):
         return len(self.levels) + (self.n_missing > 0)
 
     @property
+    def n_numbers(self) -> int:
+        """An ordered category also feeds its place in the order."""
+        return int(len(self.order) > 1)
+
+    @property
     def missing_code(self) -> int:
         return self.n_levels if self.n_missing else 0
 
@@ -278,7 +284,7 @@ class Category(Column, frozen=True, tag="category"):
     def learn(self, cells: Any, rows: RowSelection) -> Column:
         counts, n_missing = cells.count(rows)
         identifier = len(counts) >= max(10, 0.9 * sum(counts.values()))
-        exact = identifier and len(counts) > MAX_LEVELS  # too many to tidy, and too few of them repeat
+        exact = identifier and len(counts) > _MOST_TIDIED  # too many to tidy, and too few of them repeat
         level_of = {} if exact or cells.declared else merge_spellings(worth_merging(counts), n_missing > 0)
         column = self._with_levels(counts, n_missing, level_of)
         if column.n_distinct == 0 or (column.n_distinct == 1 and not column.n_missing):
@@ -304,7 +310,21 @@ class Category(Column, frozen=True, tag="category"):
         ]
 
     def encode(self, table: Table, position: int, inputs: Inputs) -> None:
-        inputs.codes[:, self.code_positions[0]] = self.codes(table.coded(position))
+        cells = table.coded(position)
+        for at in self.code_positions:
+            inputs.codes[:, at] = self.codes(cells)
+        for at in self.number_positions:
+            inputs.numbers[:, at] = self.places(cells)
+
+    def places(self, cells: Coded) -> NDArray[np.float64]:
+        """From the lowest level to the highest in even steps, with a variance of 1; 0 where unknown."""
+        n = len(self.order)
+        by_code = np.append(0, (np.arange(n) - (n - 1) / 2) / ((n * n - 1) / 12) ** 0.5)
+        return by_code[self._in_order.codes(cells)]
+
+    @cached_property
+    def _in_order(self) -> "Category":
+        return Category(self.name, levels=self.order)
 
     def codes(self, cells: Coded) -> NDArray[np.uint16]:
         find = self._codes_by_value.get
@@ -340,7 +360,7 @@ class Category(Column, frozen=True, tag="category"):
     def _summary(self) -> str:
         n, n_rare = len(self.levels), self.n_distinct - len(self.levels)
         rare = f", {n_rare:,} more too rare to use" if n_rare else ""
-        return f"category, {n:,} level{'s' * (n != 1)}{rare}"
+        return f"category, {n:,} level{'s' * (n != 1)}{rare}" + ", ordered" * self.n_numbers
 
 
 AnyColumn = Number | Boolean | Date | Category | Constant | Empty

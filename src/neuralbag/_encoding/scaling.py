@@ -51,15 +51,32 @@ def learn_scaling(ordered: NDArray[np.float64]) -> Scaling | None:
     low, high = float(ordered[0]), float(ordered[-1])
     if high - low <= _ROUNDING * max(abs(low), abs(high)):
         return None
-    median = _quantile(ordered, 0.5)
+    real = _without_codes(ordered)
+    median = _quantile(real, 0.5)
     n_at_median = np.searchsorted(ordered, median, "right") - np.searchsorted(ordered, median, "left")
     step = max(1, int(len(ordered) - n_at_median) // _SAMPLE)  # a rare value is never stepped over
     sample = ordered[step // 2 :: step]
-    spread = _spread(ordered, median)
+    spread = _spread(real, median)
     clipped = scale(sample, median, spread, 0.0, 1.0)
     mean = float(clipped.mean())
     farthest = float(np.abs(scale(ordered[[0, -1]], median, spread, mean, 1.0)).max())
     return Scaling(median, spread, mean, max(float(clipped.std()), farthest / _LARGEST_INPUT))
+
+
+def _without_codes(ordered: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Less a value or two far beyond the others, such as 999999, if common enough to set the spread."""
+    n = len(ordered)
+    if ordered[0] != ordered[n // 8] and ordered[-1] != ordered[-1 - n // 8]:
+        return ordered
+    with np.errstate(over="ignore"):
+        gaps = np.diff(ordered)
+        cut = int(gaps.argmax()) + 1
+        n_below, n_above = np.count_nonzero(gaps[: cut - 1]) + 1, np.count_nonzero(gaps[cut:]) + 1
+        real = ordered[:cut] if n_below > n_above else ordered[cut:]
+        is_code = (
+            min(n_below, n_above) <= 2 < max(n_below, n_above) and gaps[cut - 1] / 10 > real[-1] - real[0]
+        )
+    return real if is_code and real[-1] - real[0] > _ROUNDING * np.abs(real[[0, -1]]).max() else ordered
 
 
 def _quantile(ordered: NDArray[np.float64], share: float) -> float:

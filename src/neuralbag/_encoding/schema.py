@@ -3,7 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from .columns import AnyColumn, Scaled
+from .columns import AnyColumn, Number, Scaled
 from .encoding import Columns, Encoding
 
 
@@ -11,6 +11,7 @@ class Schema(Struct, frozen=True, forbid_unknown_fields=True):
     fields: Columns  # the model's columns as the file spelled them
     target: AnyColumn | None = None
     separator: str | None = None
+    exposure: Number | None = None  # the model then predicts the target for each unit of this column
 
     def spell(self, encoding: Encoding) -> Encoding:
         """The encoding of this file's table, knowing also how the file wrote its numbers and dates."""

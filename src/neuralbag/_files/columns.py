@@ -44,3 +44,8 @@ def read_columns(
     read: list[Any] = [column.read(text) for column, text in zip(columns, texts, strict=True)]
     sums.add([read[j][0] for j in numbers], texts[0].rows, last)
     return read
+
+
+def checked_exposures(text: TextColumn, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    text.refuse(~(values > 0), "is not an exposure. Use a number above 0, or delete the row.")
+    return values

@@ -14,7 +14,7 @@ from .._encoding.kinds import kind_of_text
 from .._encoding.names import find_columns, listed
 from .._encoding.schema import Schema
 from .._encoding.text_column import TextColumn, distinct, matches
-from .columns import has_value, read_columns, reading_of, text_column
+from .columns import checked_exposures, has_value, read_columns, reading_of, text_column
 from .files import FileOptions, Source, read_whole, source_name
 from .totals import Sums, without_totals
 
@@ -49,18 +49,26 @@ def read_training(
     categorical: Sequence[str] = (),
     ignore: Sequence[str] = (),
     weight: str | None = None,
+    exposure: str | None = None,
     group: str | None = None,
     order_by: str | None = None,
     options: FileOptions | None = None,
 ) -> TrainingTable:
-    """Read and type a whole file. Rows come sorted by `order_by`, which stays a feature unless ignored."""
+    """Read and type a whole file. Rows come sorted by `order_by`, which stays a feature unless ignored.
+
+    With `exposure`, the targets are rates, and the weights are multiplied by it.
+    """
     options = options or FileOptions()
     if task not in (None, *TASKS):
         raise ValueError(f"--task is {task!r}. Pass regression or classification.")
-    named = [name for name in (target, weight, group, order_by, *categorical, *ignore) if name is not None]
+    named = [
+        name
+        for name in (target, weight, exposure, group, order_by, *categorical, *ignore)
+        if name is not None
+    ]
     chunk = read_whole(source, named, options)
     at = find_columns(named, chunk.header, source_name(source))
-    apart = {at[name] for name in (weight, group, *ignore) if name is not None}
+    apart = {at[name] for name in (weight, exposure, group, *ignore) if name is not None}
     if at[target] in apart:
         raise ValueError(f"{target!r} is the target, so it cannot also be ignored, a weight or a group.")
     features = [j for j, name in enumerate(chunk.header) if name and j not in apart and j != at[target]]
@@ -80,10 +88,9 @@ def read_training(
     fields[at[target]] = _target_kind(text, task, at[target] in fields, notes)
     present = _rows_with_target(text, fields[at[target]], notes)
     chunk = chunk.filter(present)
-    if weight:
-        fields[at[weight]] = Number(chunk.header[at[weight]])
+    fields |= {at[name]: Number(chunk.header[at[name]]) for name in (weight, exposure) if name}
 
-    needed = sorted({*features, *(at[name] for name in (target, weight, order_by) if name)})
+    needed = sorted({*features, *(at[name] for name in (target, weight, exposure, order_by) if name)})
     texts = {j: text_column(chunk, j, reading, j in features) for j in needed}
     for j in needed:
         if j not in fields:
@@ -97,16 +104,25 @@ def read_training(
 
     y, task, task_reason = _choose_task(values[at[target]], fields[at[target]], task)
     notes += _lone_class_notes(y, chunk.rows) if task == "classification" else []
+    weights = _weights(texts[at[weight]], values[at[weight]]) if weight else None
+    if exposure:
+        exposures = checked_exposures(texts[at[exposure]], values[at[exposure]])
+        y, weights = y / exposures, exposures * (1 if weights is None else weights)
     order = _order(texts[at[order_by]], values[at[order_by]]) if order_by else slice(None)
     return TrainingTable(
         X=pd.DataFrame({chunk.header[j]: values[j][order] for j in features}, copy=False),
         y=y[order],
-        weights=_weights(texts[at[weight]], values[at[weight]])[order] if weight else None,
+        weights=None if weights is None else weights[order],
         groups=_groups(text_column(chunk, at[group], reading))[order] if group else None,
         rows=chunk.rows[order],
         task=task,
         task_reason=task_reason,
-        schema=Schema(tuple(fields[j] for j in features), fields[at[target]], chunk.separator),
+        schema=Schema(
+            tuple(fields[j] for j in features),
+            fields[at[target]],
+            chunk.separator,
+            fields[at[exposure]] if exposure else None,
+        ),
         n_without_target=int((~present).sum()),
         notes=tuple(notes),
     )

@@ -1,6 +1,6 @@
 """A table made ready to learn from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
+from .._encoding.views import Views
 from .._losses import AnyLoss
 from .._networks.layout import Shape
 from .._networks.state import TrainingArrays
@@ -21,6 +22,7 @@ class Labels:
 
     values: NDArray[Any]  # the user's numbers, or positions in `classes`
     sample_weights: NDArray[np.float64]
+    loss: AnyLoss
     groups: NDArray[np.intp] | None = None
     classes: NDArray[Any] | None = None
     class_weights: NDArray[np.float64] | None = None  # (n_classes,)
@@ -35,12 +37,13 @@ class Labels:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    shape: Shape
+    shape: Shape  # like `inputs`, without the views
     inputs: Inputs
     targets: NDArray[np.float64]  # (n_rows,): scaled numbers, or class codes
     weights: NDArray[np.float64]  # (n_rows,), above 0, with class weights
     groups: NDArray[np.intp]  # (n_rows,): dense codes of the rows that a bag draws together
     scored: ScoredRows  # those whose out-of-bag predictions make the choices
+    views: Views = field(default_factory=Views)
 
     @property
     def n_rows(self) -> int:
@@ -52,14 +55,22 @@ class Dataset:
 
     @cached_property
     def arrays(self) -> TrainingArrays:
-        return TrainingArrays(self.inputs, self.targets.astype(np.float32), self.weights.astype(np.float32))
+        return TrainingArrays(
+            self.views.widen(self.inputs), self.targets.astype(np.float32), self.weights.astype(np.float32)
+        )
 
     def take(self, rows: ScoredRows) -> "Dataset":
         """Just these rows, with their targets and weights, and all of them scored."""
         inputs, groups = self.inputs.take(rows.positions), dense_codes(self.groups[rows.positions])
         scored = replace(rows, positions=np.arange(len(rows)))
         return Dataset(
-            replace(self.shape, loss=rows.loss), inputs, rows.targets, rows.weights, groups, scored
+            replace(self.shape, loss=rows.loss),
+            inputs,
+            rows.targets,
+            rows.weights,
+            groups,
+            scored,
+            self.views,
         )
 
 

@@ -66,10 +66,10 @@ def evaluate(data: Dataset, plan: Plan, target: Target, result: Combination) -> 
     if plan.in_time_order:
         groups, counted = _latest_as_one(data, plan, rows), _is_latest(data, plan, rows)
     fitted = cross_fit(rows, predictions, groups if plan.settings.combine == "blend" else None)
-    estimate, has_skill = fitted.estimate(counted, target.scale)
+    estimate, has_skill = fitted.estimate(counted, target.scale, target.proportional)
     metrics = data.loss.metrics(
         target.predictions(fitted.outputs[counted]),
-        target.restore(rows.targets[counted]),
+        target.predictions(rows.targets[counted]),
         rows.sample_weights[counted],
     )
     metrics |= {data.loss.metric_name: estimate.loss, data.loss.score_name: estimate.score}
@@ -80,9 +80,9 @@ def evaluate(data: Dataset, plan: Plan, target: Target, result: Combination) -> 
 
 def _over_time(data: Dataset, target: Target, fitted: CrossFitted, latest: NDArray[np.bool_]) -> OverTime:
     rows, loss, weights = fitted.rows, data.loss, fitted.shares_of(latest)
-    repeated = loss.row_errors(loss.as_outputs(data.targets[rows.positions - 1]), rows.targets)
+    repeated = loss.point_losses(loss.as_outputs(data.targets[rows.positions - 1]), rows.targets)
     return OverTime(
-        loss.error_metric(float(np.sum(weights * repeated)), target.scale),
-        is_clearly_positive(repeated - fitted.corrected(loss.row_errors, weights), weights, rows.groups),
+        float(loss.metric(np.sum(weights * repeated), target.scale)),
+        is_clearly_positive(repeated - fitted.corrected(loss.point_losses, weights), weights, rows.groups),
         fitted.estimate(~latest, target.scale)[0].loss,
     )

@@ -1,7 +1,7 @@
 """Grow an ensemble wave by wave: train, combine, and ask whether to go on."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._model.ensemble import Ensemble, Members
 from .._model.info import StopReason
 from .._model.target import Target
-from .._oob.blend import Blend, fit_blend
+from .._oob.blend import Blend, Shrinkage, fit_blend
 from .._oob.rows import OobPredictions, mixed
 from .._oob.size import SizeCurve, SizeTracker
 from .._utils.jit import clock
@@ -30,20 +30,25 @@ class Combination:
     ensemble: Ensemble
     by_candidate: OobPredictions  # of every candidate that could have had a share
     by_bag: OobPredictions  # as one candidate: each bag's joint prediction
-    oob_factor: float
+    oob_shrinkage: Shrinkage
 
     @property
     def outputs(self) -> NDArray[np.float64]:
         """(n_scored, n_outputs)."""
-        return self.data.loss.shrink(self.by_bag.means[0], self.ensemble.centre, self.oob_factor)
+        return self.oob_shrinkage.apply(self.data.loss, self.by_bag.means[0])
 
     @cached_property
     def size_curve(self) -> SizeCurve:
-        rows, restore = self.data.scored, self.target.restore
-        tracker = SizeTracker(restore(rows.targets), rows.weights, self.target.n_classes)
+        rows, unscaled = self.data.scored, self.target.unscaled
+        pointwise = None if rows.loss.sized_by_squares else rows.loss.pointwise
+        tracker = SizeTracker(unscaled(rows.targets), rows.weights, self.target.n_classes, pointwise)
         for own, entries in self.by_bag.bags:
-            tracker.add(own, restore(self.by_bag.outputs[0, entries]))
-        return tracker.curve()
+            tracker.add(own, unscaled(self.by_bag.outputs[0, entries]))
+        curve = tracker.curve()
+        if pointwise is None:
+            return curve
+        constant = pointwise(unscaled(rows.baseline), unscaled(rows.targets))
+        return replace(curve, constant_loss=float(np.average(constant, weights=rows.weights)), unit=1.0)
 
 
 def grow(
@@ -78,7 +83,7 @@ def _reason_to_stop(plan: Plan, result: Combination, wave: Harvest, out_of_time:
 
 def combine(data: Dataset, plan: Plan, target: Target, harvest: Harvest) -> Combination:
     predictions, networks, n_bags = harvest.predictions(data), harvest.networks, len(harvest.left_out)
-    blend = Blend(np.ones(1), data.scored.baseline)
+    blend = Blend.plain(1, data.scored.baseline)
     if plan.settings.combine == "best":  # eq. 7, over candidates; for each row, as if without it
         shares = np.eye(len(networks))[:, np.argmin([kept.errors for kept in networks.values()], axis=0)]
         best = np.argmin([kept.cross_fitted_errors for kept in networks.values()], axis=0)
@@ -86,7 +91,7 @@ def combine(data: Dataset, plan: Plan, target: Target, harvest: Harvest) -> Comb
         predictions = by_bag = OobPredictions(predictions.left_out, outputs[None])
     else:
         seen = predictions.counts > 0
-        blend = fit_blend(data.scored.take(seen), predictions.take(seen), blend.centre)
+        blend = fit_blend(data.scored.take(seen), predictions.take(seen), data.scored.baseline)
         shares = np.repeat(blend.shares[:, None], n_bags, axis=1)
         outputs = mixed(blend.shares, predictions.outputs).astype(np.float32)
         by_bag = OobPredictions(predictions.left_out, outputs[None])
@@ -98,6 +103,7 @@ def combine(data: Dataset, plan: Plan, target: Target, harvest: Harvest) -> Comb
             members.append(
                 Members(index, candidate.layout.network, bags, epochs, own[bags], kept.weights[bags])
             )
-    factor = blend.factor if plan.recipe.shrinks else 1.0
-    ensemble = Ensemble(data.shape, n_bags, tuple(members), blend.centre, factor)
-    return Combination(data, target, harvest, ensemble, predictions, by_bag, blend.oob_factor)
+    shrinkage = blend.of_all if plan.recipe.shrinks else Shrinkage(data.scored.baseline)
+    views = data.views.only({name for own in members for name in own.network.views})
+    ensemble = Ensemble(replace(data.shape, monotone=None), n_bags, tuple(members), shrinkage, views)
+    return Combination(data, target, harvest, ensemble, predictions, by_bag, blend.of_oob)

@@ -1,68 +1,110 @@
-"""Fit intervals after Heskes (1997): the members' variance, plus a model of the noise, times a multiplier."""
+"""Learn, from out-of-bag residuals, how a row's target is distributed around its prediction."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._losses import SquaredError
-from .._model.intervals import Intervals, Noise, with_prediction
-from .._model.target import learn_target
-from .._oob.calibration import quantiles_of, unsigned_quantiles_of
-from .._oob.rows import ScoredRows
+from .._encoding.views import Views
+from .._losses import LogLoss, SquaredError
+from .._model.intervals import Floats, Intervals, Noise, Reshaping, with_prediction
+from .._model.target import Target, learn_target
+from .._oob.calibration import Quantiles, quantiles_of, unsigned_quantiles_of
+from .._oob.rows import OobPredictions
 from .context import FitContext
 from .dataset import Dataset
 from .evaluation import Evaluation
 from .growth import Combination, grow
 from .plan import Plan, make_plan
+from .recipe import Recipe
 from .settings import Settings
+
+_LEAST_AT_FLOOR = 20  # rows with a target of 0, and rows without, for 0 to get a chance of its own
 
 
 def fit_intervals(
     data: Dataset, plan: Plan, result: Combination, evaluation: Evaluation, context: FitContext
 ) -> Intervals:
-    rows, predictions = evaluation.cross_fitted.rows, evaluation.cross_fitted.outputs[:, 0]
-    by_bag, calibrating = result.by_bag.take(result.by_bag.counts > 0), evaluation.calibrating
-    deviations = by_bag.outputs[0, :, 0] - by_bag.means[0, by_bag.entry_rows, 0]
-    spreads = np.bincount(by_bag.entry_rows, deviations**2) / np.maximum(by_bag.counts - 1, 1)
+    fitted, recipe, target = evaluation.cross_fitted, plan.recipe, result.target
+    rows = fitted.rows.subsample(recipe.noise_rows, np.random.default_rng([context.seed, 2]))
+    kept = np.searchsorted(fitted.rows.positions, rows.positions)
+    predictions, calibrating = fitted.outputs[kept, 0], evaluation.calibrating[kept]
+    spreads = _spreads(result.by_bag)[kept]
+    residuals = rows.targets - predictions
+    learning = replace(data.take(rows), groups=rows.groups, views=Views())
+    shape = replace(learning.shape, n_numbers=learning.shape.n_numbers + 1, monotone=None)
+    learning = replace(learning, shape=shape, inputs=with_prediction(learning.inputs, predictions))
+
     noise, variances = None, np.ones(len(rows))
     if rows.n_groups >= 2:
-        sample = rows.subsample(plan.recipe.noise_rows, np.random.default_rng([context.seed, 2]))
-        kept = np.searchsorted(rows.positions, sample.positions)
-        rows, predictions, spreads, calibrating = sample, predictions[kept], spreads[kept], calibrating[kept]
-        excess = np.maximum((rows.targets - predictions) ** 2 - spreads, 0)
-        noise, variances = _fit_noise(data, plan, rows, predictions, excess, context)
-    scores = (rows.targets - predictions) / np.maximum(np.sqrt(variances + spreads), 1e-30)
-    # One period's errors lean to one side, and the next period's may lean to the other.
-    calibrate = quantiles_of if calibrating.all() else unsigned_quantiles_of
+        noise, variances = _fit_noise(learning, recipe, np.maximum(residuals**2 - spreads, 0), context)
+    scores = residuals / np.maximum(np.sqrt(variances + spreads), 1e-30)
+
     # Were the bags to differ by their rows alone, the jackknife's factor would turn their spread into a
     # standard error. They also differ by their seeds, which needs no factor, so take the geometric middle.
-    jackknife = 1.0 if plan.settings.sampling == "bootstrap" else (plan.n_folds - 1) ** 0.5
-    residuals = calibrate(scores[calibrating], rows.take(calibrating))
-    return Intervals(noise, residuals, jackknife**0.5, result.target.floor)
+    spread_factor = 1.0 if plan.settings.sampling == "bootstrap" else (plan.n_folds - 1) ** 0.25
+    if (
+        not calibrating.all()
+    ):  # one period's errors lean to one side, and the next one's may lean the other way
+        quantiles = unsigned_quantiles_of(scores[calibrating], rows.take(calibrating))
+        return Intervals(noise, quantiles, spread_factor, target.floor)
+    quantiles, reshaping = quantiles_of(scores, rows), None
+    if rows.n_groups >= recipe.reshaping_rows and target.scale:
+        at_floor = (
+            np.zeros(len(rows), np.bool_)
+            if target.floor is None
+            else rows.targets <= target.scaled(np.zeros(1))
+        )
+        if not _LEAST_AT_FLOOR <= at_floor.sum() <= len(rows) - _LEAST_AT_FLOOR:
+            at_floor[:] = False
+        quantiles = replace(quantiles_of(scores[~at_floor], rows.take(~at_floor)), n_rows=len(rows))
+        reshaping = _fit_reshaping(learning, recipe, quantiles, scores, at_floor, context)
+    return Intervals(noise, quantiles, spread_factor, target.floor, reshaping)
 
 
-def _fit_noise(
-    data: Dataset,
-    plan: Plan,
-    rows: ScoredRows,
-    predictions: NDArray[np.float64],
-    excess: NDArray[np.float64],
-    context: FitContext,
-) -> tuple[Noise, NDArray[np.float64]]:
+def _spreads(by_bag: OobPredictions) -> Floats:
+    """For each row that some bag left out, the variance among those bags."""
+    by_bag = by_bag.take(by_bag.counts > 0)
+    deviations = by_bag.outputs[0, :, 0] - by_bag.means[0, by_bag.entry_rows, 0]
+    return np.bincount(by_bag.entry_rows, deviations**2) / np.maximum(by_bag.counts - 1, 1)
+
+
+def _fit_noise(data: Dataset, recipe: Recipe, excess: Floats, context: FitContext) -> tuple[Noise, Floats]:
     """The noise model, and its own out-of-bag variances."""
-    recipe, root = plan.recipe, learn_target(SquaredError(), excess**0.25, rows.weights)
-    data = data.take(replace(rows, targets=root.scaled(excess**0.25), loss=root.loss))
-    shape = replace(data.shape, n_numbers=data.shape.n_numbers + 1)
-    data = replace(data, shape=shape, inputs=with_prediction(data.inputs, predictions), groups=rows.groups)
+    root = learn_target(SquaredError(), excess**0.25, data.weights)
+    result = _fit_small("noise model", data, recipe, root, excess**0.25, context)
+    powers = Noise(result.ensemble, root, 1.0).variances(result.outputs)
+    factor = float(np.sum(data.weights * excess) / (np.sum(data.weights * powers) or 1))
+    return Noise(result.ensemble, root, factor), factor * powers
+
+
+def _fit_reshaping(
+    data: Dataset,
+    recipe: Recipe,
+    quantiles: Quantiles,
+    scores: Floats,
+    at_floor: NDArray[np.bool_],
+    context: FitContext,
+) -> Reshaping:
+    edges = np.array(recipe.bin_edges, np.float64)
+    bins = np.where(at_floor, len(edges) - 1, np.searchsorted(quantiles.at(edges[1:-1]), scores))
+    target = Target(LogLoss(len(edges) - 1 + int(at_floor.any())))
+    return Reshaping(_fit_small("quantile model", data, recipe, target, bins, context).ensemble, edges)
+
+
+def _fit_small(
+    name: str, data: Dataset, recipe: Recipe, target: Target, values: NDArray[Any], context: FitContext
+) -> Combination:
+    """An ensemble of small networks that learns other values from the same rows."""
+    targets = target.scaled(values)
+    scored = replace(data.scored, targets=targets, loss=target.loss)
+    data = replace(data, shape=replace(data.shape, loss=target.loss), targets=targets, scored=scored)
     settings = Settings(
         networks=(recipe.noise_network,),
-        n_estimators=2 * recipe.noise_folds,
+        n_estimators=recipe.noise_bags,
         max_epochs=recipe.noise_epochs,
         patience=recipe.noise_patience,
     )
     plan = make_plan(data, settings, recipe, recipe.noise_folds)
-    result, _ = grow("noise model, bags", data, plan, root, [0], context)
-    powers = Noise(result.ensemble, root, 1.0).variances(result.outputs)
-    factor = float(np.sum(rows.weights * excess) / (np.sum(rows.weights * powers) or 1))
-    return Noise(result.ensemble, root, factor), factor * powers
+    return grow(f"{name}, bags", data, plan, target, [0], context)[0]

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from .._model.info import StopReason
-from .._networks.layout import Layout, lay_out, padded
+from .._networks.layout import Layout, Shape, lay_out, padded
 from .._networks.spec import TunedNetwork, with_knobs
 from .._oob.bags import Bags, Blocks, draw_bags, usable_folds
 from .._oob.size import NoiseRule, WindowRule
@@ -85,9 +85,14 @@ def make_plan(data: Dataset, settings: Settings, recipe: Recipe, n_folds: int | 
 
 
 def make_candidates(data: Dataset, settings: Settings, recipe: Recipe, n_folds: int) -> tuple[Candidate, ...]:
-    networks = _built_in(data, recipe) if settings.networks is None else map(with_knobs, settings.networks)
-    layouts = (lay_out(network, data.shape) for network in networks)
+    networks = networks_for(data, settings, recipe)
+    shape = data.shape.widened(data.views)
+    layouts = (lay_out(_fitting(network, shape, recipe), shape) for network in networks)
     return tuple(_scheduled(layout, data.n_rows, n_folds, settings, recipe) for layout in layouts)
+
+
+def networks_for(data: Dataset, settings: Settings, recipe: Recipe) -> list[TunedNetwork]:
+    return _built_in(data, recipe) if settings.networks is None else list(map(with_knobs, settings.networks))
 
 
 def auto_epochs(n_rows: int, recipe: Recipe) -> int:
@@ -97,6 +102,8 @@ def auto_epochs(n_rows: int, recipe: Recipe) -> int:
 
 def _built_in(data: Dataset, recipe: Recipe) -> list[TunedNetwork]:
     networks = list(recipe.candidates)
+    if data.loss.head(1) != data.loss.head():  # the loss lets a network have a log link
+        networks += [replace(n, log_link=power) for n, power in zip(networks, recipe.log_links, strict=False)]
     if data.shape.n_numbers > recipe.most_embedded:
         networks = [replace(network, embedding=None) for network in networks[::2]]
     if data.n_rows >= recipe.wide_rows:
@@ -106,6 +113,15 @@ def _built_in(data: Dataset, recipe: Recipe) -> list[TunedNetwork]:
     return [
         replace(n, learning_rate=calm * n.learning_rate, weight_decay=calm * n.weight_decay) for n in networks
     ]
+
+
+def _fitting(network: TunedNetwork, shape: Shape, recipe: Recipe) -> TunedNetwork:
+    """With the changes that any network needs on this table, the user's own included."""
+    if shape.monotone and network.activation == "silu":  # which is not monotone
+        network = replace(network, activation="relu")
+    if not network.lookup_rate and sum(shape.n_levels) > recipe.most_dense_levels:
+        network = replace(network, lookup_rate=recipe.lookup_rate)
+    return network
 
 
 def _scheduled(layout: Layout, n_rows: int, n_folds: int, settings: Settings, recipe: Recipe) -> Candidate:

@@ -51,6 +51,9 @@ class Recipe:
 
     # How the candidates and their training follow the table
     most_embedded: int = 1000  # numbers; an embedding makes five inputs of each
+    most_dense_levels: int = 4_096  # with more, a step moves only the levels that its batch has
+    lookup_rate: float = 3.0
+    log_links: tuple[float, ...] = (1.5, 1.0)  # Tweedie powers, for twins of the first candidates
     calm_rows: int = 20_000  # beyond it, the rate and the decay fall
     wide_rows: int = 50_000
     wide_hidden: tuple[int, ...] = (64, 64)
@@ -94,6 +97,9 @@ class Recipe:
         hidden=(16, 16), activation="relu", learning_rate=0.03, weight_decay=0.1, average_ramp=4
     )
     noise_folds: int = 4
+    noise_bags: int = 8
     noise_rows: int = 2**14
     noise_epochs: int = 48
     noise_patience: int = 8
+    reshaping_rows: int = 400  # the fewest from which the residuals' shape is learned row by row
+    bin_edges: tuple[float, ...] = (0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 1)

@@ -22,6 +22,9 @@ class Settings:
     max_epochs: Literal["auto"] | int = "auto"
     patience: Literal["auto"] | int | None = "auto"
     categorical_features: Any = "from_dtype"
+    text_features: Any = "auto"
+    monotonic_cst: Any = None
+    effort: Literal["max"] | float = 1
 
 
 @dataclass(frozen=True)

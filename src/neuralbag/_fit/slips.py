@@ -12,11 +12,12 @@ _LEAST_JUMP = 10.0
 _SPACINGS = 12.0  # under a power law, a gap of so many usual ones has a chance of about e^-12
 
 
-def find_slips(values: NDArray[np.float64]) -> NDArray[np.intp]:
+def find_slips(values: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.intp]:
     """The rows beyond a gap that the rest of the tail gives no reason to expect."""
     if len(values) < _TAIL + 10:
         return np.empty(0, np.intp)
     distances = np.abs(values / 2 - np.median(values / 2))  # halves cannot overflow
+    distances *= np.minimum(weights / np.median(weights), 1)  # a rate over a short exposure may be huge
     farthest = values[distances.argmax()]
     n_codes = int(np.count_nonzero(values == farthest)) if re.fullmatch(r"-?9{3,}\.0", str(farthest)) else 0
     counts = [*range(1, min(_MOST_SLIPS, len(values) // 30) + 1)]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._encoding.encoding import Encoding, learn_encoding
 from .._encoding.inputs import Inputs
-from .._losses import loss_for
+from .._encoding.views import learn_views
 from .._model.info import EpochCurve, FitInfo, table_fingerprint
 from .._model.model import Model
 from .._model.target import Target, learn_target
@@ -21,6 +21,7 @@ from .._utils.fingerprint import fingerprint
 from .._utils.jit import clock
 from .budget import afford
 from .checkpoint import Checkpoint, code_fingerprint
+from .constraints import monotone_columns
 from .context import FitContext, open_context
 from .dataset import Dataset, Labels, make_dataset
 from .evaluation import Evaluation, evaluate, looking_forward
@@ -28,7 +29,7 @@ from .growth import Combination, grow
 from .intervals import fit_intervals
 from .limits import check_plan, check_table
 from .notes import notes_for, warnings_for
-from .plan import Plan, make_plan
+from .plan import Plan, make_plan, networks_for
 from .race import Race, run_race
 from .recipe import Recipe
 from .settings import Resources, Settings
@@ -56,7 +57,7 @@ def fit(
     digest = table_fingerprint(inputs, labels.values)
     checkpoint = _open_checkpoint(digest, labels, settings, resources, seed, seeded)
     seed = checkpoint.seed if checkpoint else seed
-    data = _dataset(encoding, target, inputs.take(rows), labels.take(rows), in_time_order, recipe, seed)
+    data = _dataset(encoding, target, inputs.take(rows), labels.take(rows), settings, recipe, seed)
     plan = make_plan(data, settings, recipe)
     check_plan(data, plan)
 
@@ -98,16 +99,19 @@ def fit(
 def _rows_to_use(labels: Labels) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
     """A mask of the rows to learn from, and the positions of those that are left out as slips."""
     used = labels.sample_weights > 0
+    labels.loss.check(np.where(used, labels.values, 1))
     if used.sum() == 1 < len(used):
         raise ValueError("Only one row has a positive sample_weight, so no bag can leave it out. Give two.")
-    slips = np.flatnonzero(used)[find_slips(labels.values[used]) if labels.classes is None else []]
+    slips = np.flatnonzero(used)[
+        find_slips(labels.values[used], labels.sample_weights[used]) if labels.classes is None else []
+    ]
     used[slips] = False
     return used, slips
 
 
 def _learn_target(labels: Labels) -> Target:
-    loss = loss_for(0 if labels.classes is None else len(labels.classes))
-    target = learn_target(loss, labels.values, labels.sample_weights / labels.sample_weights.max())
+    weights = labels.sample_weights / labels.sample_weights.max()
+    target = learn_target(labels.loss.suited_to(labels.values, weights), labels.values, weights)
     return replace(target, name=labels.name, classes=labels.classes)
 
 
@@ -116,19 +120,23 @@ def _dataset(
     target: Target,
     inputs: Inputs,
     labels: Labels,
-    in_time_order: bool,
+    settings: Settings,
     recipe: Recipe,
     seed: int,
 ) -> Dataset:
     """Without groups from the user, each row is drawn together with its copies."""
     targets, strata = target.scaled(labels.values), target.loss.strata(labels.values)
+    in_time_order = isinstance(settings.sampling, Blocks)
     if labels.groups is None:
         copies = find_copies(inputs, labels.values, strata)
         if copies is None and not in_time_order:  # there, rows are near their neighbours by nature
             copies = find_near_copies(*inputs, targets)
         labels = replace(labels, groups=copies)
-    shape = Shape(encoding.n_numbers, encoding.n_levels, target.loss)
-    return make_dataset(shape, inputs, targets, labels, in_time_order, recipe, seed)
+    monotone = monotone_columns(settings.monotonic_cst, encoding, target.n_classes)
+    shape = Shape(encoding.n_numbers, encoding.n_levels, target.loss, monotone=monotone)
+    data = make_dataset(shape, inputs, targets, labels, in_time_order, recipe, seed)
+    names = {name for network in networks_for(data, settings, recipe) for name in network.views}
+    return replace(data, views=learn_views(encoding, inputs, names))
 
 
 def _in_time_order(encoding: Encoding, inputs: Inputs) -> Encoding:
@@ -146,10 +154,14 @@ def _open_checkpoint(
 ) -> Checkpoint | None:
     if resources.checkpoint is None:
         return None
-    asked = replace(settings, categorical_features=None), seed if seeded else None, resources.device
+    asked = (
+        replace(settings, categorical_features=None, text_features=None),
+        seed if seeded else None,
+        resources.device,
+    )
     identity = {
         "data": digest + fingerprint(labels.sample_weights, labels.groups),
-        "settings": repr(asked) + fingerprint(labels.class_weights),
+        "settings": repr((asked, labels.loss)) + fingerprint(labels.class_weights),
         "code": code_fingerprint(),
     }
     return Checkpoint(resources.checkpoint, identity, seed)

@@ -105,9 +105,7 @@ class _Run:
         left_out = np.zeros_like(bags.out_of_bag)
         left_out[:, scored.positions] = of_scored = bags.out_of_bag[:, scored.positions]
         self.selector = Selector(scored, of_scored, candidate.layout.n_weights, together)
-        self.state = first_state(
-            candidate.layout, bags.counts, left_out, data.loss.link(scored.baseline), seed
-        )
+        self.state = first_state(candidate.layout, bags.counts, left_out, scored.baseline, seed)
 
     @property
     def checks_left(self) -> int:

@@ -12,6 +12,8 @@ THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.9
 METRIC_NAMES = {
     "rmse": "RMSE",
     "mae": "MAE",
+    "rmsle": "RMSLE",
+    "deviance": "mean deviance",
     "r2": "R²",
     "log_loss": "log loss",
     "accuracy": "accuracy",

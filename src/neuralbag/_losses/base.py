@@ -1,15 +1,37 @@
 """What a loss must say, so that no other code has to ask which task it has."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-SQUARED_ERROR, LOG_LOSS = range(2)  # how the kernel, PyTorch and ONNX know a loss
+IDENTITY, SOFTMAX, SQUAREPLUS, EXP = range(4)  # inverse links
+KNEE = 0.01  # squareplus is (z + √(z² + KNEE)) / 2: nearly max(z, 0), but smooth and above 0
+LEAST_LOG = -30.0  # of what EXP gives
 
 Floats = NDArray[np.float64]
 Metrics = dict[str, float | None]
+
+
+class Head(NamedTuple):
+    """What follows a network's last layer, as the kernel, PyTorch and ONNX must know it.
+
+    The outputs are the inverse `link` of that layer's values z. Training's slope in z is outputs less
+    targets, or if `absolute` the sign of that. Under EXP it is also times outputs ** `exponent`.
+    """
+
+    link: int
+    absolute: bool = False
+    exponent: float = 0.0
+    most_log: float = 0.0  # of what EXP gives, so that a row far from the others cannot explode
+
+    def first_biases(self, outputs: Floats) -> Floats:
+        """The z that gives these outputs."""
+        if self.link == SQUAREPLUS:
+            outputs = np.maximum(outputs, KNEE)
+            return outputs - KNEE / (4 * outputs)
+        return outputs if self.link == IDENTITY else np.log(np.maximum(outputs, 1e-7))
 
 
 class Loss(Struct, frozen=True, tag_field="name"):
@@ -18,11 +40,11 @@ class Loss(Struct, frozen=True, tag_field="name"):
     Outputs have been through the inverse link, so networks are averaged as means or probabilities.
     """
 
-    kernel_id: ClassVar[int]
     metric_name: ClassVar[str]  # of `metric`, among `metrics`
     score_name: ClassVar[str]
     max_factor: ClassVar[float]  # of the shrinkage
-    has_noise_rule: ClassVar[bool] = True  # the mean of M members has a risk near R∞ + V / M
+    transforms: ClassVar[bool] = False  # `transform` changes the values
+    sized_by_squares: ClassVar[bool] = True  # size rules read the squared or Brier loss, and not this one
 
     @property
     def n_outputs(self) -> int:
@@ -32,13 +54,32 @@ class Loss(Struct, frozen=True, tag_field="name"):
         """Codes of the rows that folds and samples should spread evenly, if any."""
         return None
 
-    def scaling(self, values: NDArray[Any], weights: Floats) -> tuple[float, float]:
-        """The offset and scale that turn the user's values into targets."""
-        return 0.0, 1.0
+    @property
+    def shrinkage(self) -> Literal["linear", "power", "temperature"]:
+        """Which formula `shrink` has."""
+        raise NotImplementedError
 
-    def link(self, outputs: Floats) -> Floats:
-        """What a network's last layer must give for these outputs."""
-        return outputs
+    def head(self, log_link: float = 0) -> Head:
+        """For a network; `log_link` is that field of it."""
+        raise NotImplementedError
+
+    def suited_to(self, values: NDArray[Any], weights: Floats) -> Self:
+        """With what it needs to know of the user's values."""
+        return self
+
+    def check(self, values: NDArray[Any]) -> None:
+        """Refuse values outside the loss's domain."""
+
+    def transform(self, values: NDArray[Any]) -> NDArray[Any]:
+        """What is done to the user's values before they are scaled."""
+        return values
+
+    def untransform(self, values: Floats) -> Floats:
+        return values
+
+    def scaling(self, values: NDArray[Any], weights: Floats) -> tuple[float, float]:
+        """The offset and scale that turn transformed values into targets."""
+        return 0.0, 1.0
 
     def baseline(self, targets: Floats, weights: Floats) -> Floats:
         """The best (n_outputs,) that ignore the inputs."""
@@ -60,7 +101,11 @@ class Loss(Struct, frozen=True, tag_field="name"):
         return self.pointwise(self.pick(outputs, targets), targets)
 
     def row_errors(self, outputs: NDArray[Any], targets: NDArray[Any]) -> Floats:
-        """What `score` averages, and what repeating the last target is measured by."""
+        """What `score` averages."""
+        raise NotImplementedError
+
+    def point_losses(self, outputs: NDArray[Any], targets: NDArray[Any]) -> Floats:
+        """What a guess without probabilities, such as the previous row's target, is measured by."""
         return self.row_losses(outputs, targets)
 
     def as_outputs(self, targets: NDArray[Any]) -> Floats:
@@ -74,9 +119,6 @@ class Loss(Struct, frozen=True, tag_field="name"):
     def metric(self, mean_loss: Any, scale: float) -> Any:
         """A mean loss as users see it, in the target's own units."""
         return mean_loss
-
-    def error_metric(self, mean_error: float, scale: float) -> float:
-        return self.metric(mean_error, scale)
 
     def score(self, mean_error: float, targets: Floats, weights: Floats) -> float:
         """As scikit-learn's `score` would have it. `weights` sum to 1."""
@@ -93,6 +135,10 @@ class Loss(Struct, frozen=True, tag_field="name"):
     def best_factor(self, outputs: Floats, targets: Floats, weights: Floats, centre: Floats) -> float:
         """The factor, from 0 to `max_factor`, that gives `shrink` the least loss."""
         raise NotImplementedError
+
+    def best_level(self, outputs: Floats, targets: Floats, weights: Floats) -> float:
+        """What to multiply outputs by, after `shrink`."""
+        return 1.0
 
     def gain_from_more_bags(self, loss: float, linear_gain: float, n_steps: float) -> float:
         """What the mean loss gains in `n_steps` steps of 1 / bags, given what a straight line would."""

@@ -1,11 +1,11 @@
 """The loss for a target that is a class."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .base import LOG_LOSS, Floats, Loss, Metrics
+from .base import SOFTMAX, Floats, Head, Loss, Metrics
 
 LEAST_PROBABILITY = 1e-7  # one surprising row must not outweigh all of the others
 
@@ -13,18 +13,21 @@ LEAST_PROBABILITY = 1e-7  # one surprising row must not outweigh all of the othe
 class LogLoss(Loss, frozen=True, tag="log_loss"):
     n_classes: int
 
-    kernel_id = LOG_LOSS
     metric_name, score_name, max_factor = "log_loss", "accuracy", 2.5
 
     @property
     def n_outputs(self) -> int:
         return self.n_classes
 
+    @property
+    def shrinkage(self) -> Literal["temperature"]:
+        return "temperature"
+
     def strata(self, targets: NDArray[Any]) -> NDArray[np.intp]:
         return targets.astype(np.intp)
 
-    def link(self, outputs: Floats) -> Floats:
-        return np.log(outputs)
+    def head(self, log_link: float = 0) -> Head:
+        return Head(SOFTMAX)
 
     def baseline(self, targets: Floats, weights: Floats) -> Floats:
         shares = np.bincount(targets.astype(np.intp), weights, self.n_classes) / weights.sum()
@@ -41,6 +44,9 @@ class LogLoss(Loss, frozen=True, tag="log_loss"):
 
     def row_errors(self, outputs: NDArray[Any], targets: NDArray[Any]) -> Floats:
         return 1.0 * (outputs.argmax(axis=1) != targets)
+
+    def point_losses(self, outputs: NDArray[Any], targets: NDArray[Any]) -> Floats:
+        return self.row_errors(outputs, targets)
 
     def as_outputs(self, targets: NDArray[Any]) -> Floats:
         return 1.0 * (targets[:, None] == np.arange(self.n_classes))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._encoding.schema import Schema
+from .._encoding.views import Views
 from .._losses import SquaredError
 from .._networks.layout import Shape
 from .._oob.calibration import GRID, Quantiles
@@ -54,11 +55,17 @@ def check_model(model: Model) -> None:
             _finite(noise.root.offset, noise.root.scale, noise.factor) and noise.factor >= 0,
             "the noise's units",
         )
+    if intervals and (reshaping := intervals.reshaping):
+        loss, edges = reshaping.ensemble.shape.loss, reshaping.edges
+        _check_ensemble(reshaping.ensemble, Shape(encoding.n_numbers + 1, encoding.n_levels, loss))
+        _require(edges.ndim == 1 and len(edges) - loss.n_outputs in (0, 1) and len(edges) > 1, "the bins")
+        _require(_finite(edges) and loss.shrinkage == "temperature", "the bins")
     _check_info(model.info, model.ensemble)
 
 
 def _check_ensemble(ensemble: Ensemble, shape: Shape) -> None:
     _require(ensemble.shape == shape, "the networks' inputs and outputs")
+    _check_views(ensemble.views, shape)
     for own, layout in zip(ensemble.members, ensemble.layouts, strict=True):
         _require(own.bags.ndim == 1 and own.bags.shape == own.shares.shape == own.epochs.shape, "the members")
         _require(
@@ -69,12 +76,36 @@ def _check_ensemble(ensemble: Ensemble, shape: Shape) -> None:
     _require(len(bags) == ensemble.n_bags and (bags == np.arange(len(bags))).all(), "the members' bags")
     totals = sum(np.bincount(own.bags, own.shares, ensemble.n_bags) for own in ensemble.members)
     _require(np.allclose(totals, 1), "the members' shares")
-    centre, factor = ensemble.centre, ensemble.factor
+    centre, factor = ensemble.shrinkage.centre, ensemble.shrinkage.factor
     _require(
         centre.shape == (shape.n_outputs,) and (np.abs(centre) < _LARGEST).all() and 0 <= factor <= 4,
         "the blend's settings",
     )
-    _require(shape.n_outputs == 1 or centre.min() > 1 / _LARGEST, "the classes' shares")
+    _require(shape.loss.shrinkage == "linear" or centre.min() >= 1 / _LARGEST, "the baselines")
+    _require(0 < ensemble.shrinkage.level < _LARGEST, "the blend's settings")
+
+
+def _check_views(views: Views, shape: Shape) -> None:
+    _require(all(each.columns.ndim == 1 and each.columns.size for each in views.transforms), "the views")
+    _require(all(0 <= column < shape.n_numbers for column in views.number_sources), "the views' columns")
+    if ranks := views.ranks:
+        _require(
+            ranks.knots.ndim == 2 and ranks.knots.size and _finite(ranks.knots, ranks.scores), "the ranks"
+        )
+        _require(
+            ranks.knots.shape == ranks.scores.shape == (len(ranks.columns), ranks.knots.shape[1]), "the ranks"
+        )
+    if linear := views.linear:
+        _require(
+            linear.settings.shape == (6, len(linear.columns)) and _finite(linear.settings), "the linear view"
+        )
+        _require(linear.settings[-1].min() > 0, "the linear view")
+    n_levels = dict(enumerate(shape.n_levels))
+    for count in views.counts:
+        _require(count.scores.shape == (n_levels[count.column] + 1,) and _finite(count.scores), "the counts")
+    for cross in views.crosses:
+        _require({cross.first, cross.second} <= n_levels.keys(), "the crosses")
+        _require(cross.keys.ndim == 1 and 0 < len(cross.keys) < 2**16, "the crosses")
 
 
 def _check_quantiles(quantiles: Quantiles) -> None:

@@ -1,15 +1,17 @@
 """Trained networks as plain data, and their joint predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
+from .._encoding.views import Views
 from .._networks.layout import Layout, Shape, lay_out
 from .._networks.predict import add_outputs
 from .._networks.spec import TunedNetwork
+from .._oob.blend import Shrinkage
 from .._utils.threads import Threads, slices
 
 _TASK_COST = 5 * 10**8  # multiplications: long enough to be worth a thread, short enough for Ctrl-C
@@ -34,15 +36,16 @@ class Ensemble:
     shape: Shape
     n_bags: int
     members: tuple[Members, ...]
-    centre: NDArray[np.float64]  # (n_outputs,); with the next, the arguments of `Loss.shrink`
-    factor: float
+    shrinkage: Shrinkage
+    views: Views = field(default_factory=Views)
 
     @cached_property
     def layouts(self) -> list[Layout]:
-        return [lay_out(own.network, self.shape) for own in self.members]
+        shape = self.shape.widened(self.views)
+        return [lay_out(own.network, shape) for own in self.members]
 
     def shrunk(self, means: NDArray[np.float64]) -> NDArray[np.float64]:
-        return self.shape.loss.shrink(means, self.centre, self.factor)
+        return self.shrinkage.apply(self.shape.loss, means)
 
     def outputs(self, inputs: Inputs, n_jobs: int | None = 1) -> NDArray[np.float64]:
         """(n_rows, n_outputs): eq. 2, the mean over bags."""
@@ -67,6 +70,7 @@ class Ensemble:
                 )
             return rows, total[0]
 
+        inputs = self.views.widen(inputs) if left_out.any() else inputs
         sums, counts = np.zeros((left_out.shape[1], self.shape.n_outputs)), left_out.sum(axis=0)
         bags = np.flatnonzero(left_out.any(axis=1)).tolist()
         for first in range(0, len(bags), threads.count):
@@ -83,10 +87,13 @@ class Ensemble:
 
     def _sums(self, inputs: Inputs, n_jobs: int | None, by_bag: bool) -> NDArray[np.float64]:
         def some(part: slice) -> NDArray[np.float64]:
-            rows = np.arange(part.start, part.stop, dtype=np.uint32)
+            rows, wide = (
+                np.arange(part.stop - part.start, dtype=np.uint32),
+                self.views.widen(inputs.take(part)),
+            )
             totals = np.zeros((self.n_bags if by_bag else 1, len(rows), self.shape.n_outputs))
             for own, layout in zip(self.members, self.layouts, strict=True):
-                add_outputs(layout, own.weights, own.shares, own.bags * by_bag, inputs, rows, totals)
+                add_outputs(layout, own.weights, own.shares, own.bags * by_bag, wide, rows, totals)
             return totals
 
         n_rows = inputs.n_rows

@@ -7,6 +7,8 @@ _OWN = {"number": ["scaling"], "boolean": ["scaling"], "date": ["scaling", "cycl
 _KEYS = {
     "teams": "members",
     "record": "info",
+    "sharpness": "shrinkage",
+    "power": "factor",
     "n_units": "n_effective",
     "wave_rate": "periodic_rate",
     "wave_decay": "periodic_decay",
@@ -34,7 +36,6 @@ def _upgrade_ensemble(ensemble: Any) -> Any:
     """In place. Returns its loss."""
     shape, n_classes = ensemble["shape"], ensemble["shape"]["n_classes"]
     shape["loss"] = {"name": "log_loss", "n_classes": n_classes} if n_classes else {"name": "squared_error"}
-    ensemble |= {"centre": ensemble["sharpness"]["centre"], "factor": ensemble["sharpness"]["power"]}
     return shape["loss"]
 
 

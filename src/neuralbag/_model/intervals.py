@@ -1,4 +1,8 @@
-"""Intervals after Heskes (1997): the members' variance, plus a model of the noise, times a multiplier."""
+"""How a row's target is distributed around its prediction, which gives quantiles and intervals.
+
+After Heskes (1997), a row's *scale* comes from the bags' variance and a model of the noise. Residuals
+over their scales share one distribution, which a third model *reshapes* for each row.
+"""
 
 from dataclasses import dataclass
 
@@ -6,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
-from .._oob.calibration import Quantiles, multipliers
+from .._oob.calibration import Quantiles
 from .ensemble import Ensemble
 from .target import Target
 
 LEAST_ROOT = 0.25  # of the mean root: the noise model may not promise an interval of no width
+
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +30,30 @@ class Noise:
     root: Target
     factor: float  # from a root's fourth power to a variance
 
-    def variances(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
+    def variances(self, outputs: Floats) -> Floats:
         return self.factor * np.maximum(self.root.restore(outputs[:, 0]), LEAST_ROOT * self.root.offset) ** 4
+
+
+@dataclass(frozen=True, eq=False)
+class Reshaping:
+    """Predicts in which bin of the residuals' distribution a row falls, or whether it is on the floor."""
+
+    ensemble: Ensemble
+    edges: Floats  # (n_bins + 1,): shares of that distribution, from 0 to 1
+
+    @property
+    def has_floor(self) -> bool:
+        return self.ensemble.shape.n_outputs == len(self.edges)
+
+    def shares(self, chances: Floats, levels: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+        """(n_rows, n_levels): the share that stands for each level, and whether the floor does."""
+        in_bins = np.maximum(chances[:, : len(self.edges) - 1], 1e-30)
+        at_floor = chances[:, -1:] * self.has_floor
+        starts = at_floor + np.cumsum(in_bins, axis=1) - in_bins
+        shares = np.zeros((len(chances), len(levels)))
+        for bin, width in enumerate(np.diff(self.edges)):
+            shares += width * np.clip((levels - starts[:, bin, None]) / in_bins[:, bin, None], 0, 1)
+        return shares, levels <= at_floor
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,37 +64,31 @@ class Intervals:
     residuals: Quantiles  # each over its own scale
     spread_factor: float  # from the bags' standard deviation to the ensemble's standard error
     floor: float | None  # no bound is below it
+    reshaping: Reshaping | None = None
 
-    def reach(
-        self,
-        inputs: Inputs,
-        centres: NDArray[np.float64],
-        spreads: NDArray[np.float64],
-        n_bags: int,
-        level: float,
-        kind: str,
-        n_jobs: int | None,
-    ) -> NDArray[np.float64]:
-        """(n_rows, 2): how far to go below and above `centres`. `spreads` are the bags' variances."""
-        below_and_above, noise = multipliers(self.residuals, level), np.ones(len(centres))
+    def quantiles(
+        self, inputs: Inputs, centres: Floats, spreads: Floats, levels: Floats, n_jobs: int | None
+    ) -> Floats:
+        """(n_rows, n_levels); minus infinity stands for the floor. `spreads` are the bags' variances."""
+        inputs, noise = with_prediction(inputs, centres), np.ones(len(centres))
         if self.noise:
-            noise = self.noise.variances(
-                self.noise.ensemble.outputs(with_prediction(inputs, centres), n_jobs)
+            noise = self.noise.variances(self.noise.ensemble.outputs(inputs, n_jobs))
+        shares, at_floor = levels[None], np.zeros((1, 1), np.bool_)
+        if self.reshaping:
+            shares, at_floor = self.reshaping.shares(self.reshaping.ensemble.outputs(inputs, n_jobs), levels)
+        reach = self.residuals.at(shares)
+        return np.where(at_floor, -np.inf, centres[:, None] + np.sqrt(noise + spreads)[:, None] * reach)
+
+    def standard_errors(self, spreads: Floats, n_bags: int, level: float) -> Floats:
+        """Times Student's t: half the width of a confidence interval."""
+        from scipy.special import stdtrit  # slow to import, and no other prediction needs SciPy
+
+        if n_bags < 2:
+            raise ValueError(
+                "A confidence interval needs the spread of at least 2 bags. Use more estimators."
             )
-        reach = np.sqrt(noise + spreads)[:, None] * below_and_above
-        if kind == "confidence":  # the true curve cannot be less certain than a new row on it
-            errors = _student(n_bags, level) * self.spread_factor * np.sqrt(spreads)
-            return np.minimum(errors[:, None], reach)
-        return reach
+        return stdtrit(n_bags - 1, (1 + level) / 2) * self.spread_factor * np.sqrt(spreads)
 
 
-def with_prediction(inputs: Inputs, predictions: NDArray[np.float64]) -> Inputs:
+def with_prediction(inputs: Inputs, predictions: Floats) -> Inputs:
     return Inputs(np.column_stack([inputs.numbers, predictions.astype(np.float32)]), inputs.codes)
-
-
-def _student(n_bags: int, level: float) -> float:
-    from scipy.special import stdtrit  # slow to import, and no other prediction needs SciPy
-
-    if n_bags < 2:
-        raise ValueError("A confidence interval needs the spread of at least 2 bags. Use more estimators.")
-    return float(stdtrit(n_bags - 1, (1 + level) / 2))

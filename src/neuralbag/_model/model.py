@@ -1,5 +1,6 @@
 """A fitted model as plain, frozen data, and its predictions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._encoding.encoding import Encoding
 from .._encoding.inputs import Inputs
-from .._oob.calibration import Quantiles, thresholds
+from .._oob.calibration import Quantiles, checked_levels, tail_shares, thresholds
 from .._utils.threads import slices
 from .ensemble import Ensemble
 from .info import FitInfo
@@ -50,16 +51,42 @@ class Model:
         if kind not in ("prediction", "confidence"):
             raise ValueError(f"kind={kind!r} is unknown. Use 'prediction' or 'confidence'.")
         assert self.intervals
-        n_bags, bounds = self.ensemble.n_bags, np.empty((inputs.n_rows, 2))
+        tails = np.array(tail_shares(self.intervals.residuals, level))
+        bounds = np.empty((inputs.n_rows, 2))
+        for rows, centres, spreads in self._centres_and_spreads(inputs, n_jobs):
+            centres = centres if around is None else around[rows, 0]
+            ends = self.intervals.quantiles(inputs.take(rows), centres, spreads, tails, n_jobs)
+            reach = np.maximum((ends - centres[:, None]) * [-1, 1], 0)  # an interval holds its prediction
+            if not self.intervals.residuals.reaches(tails[1]):  # too few rows to tell the tails apart
+                reach[:] = np.maximum(reach, np.where(np.isinf(reach), 0, reach)[:, ::-1])
+            if kind == "confidence":  # the true curve cannot be less certain than a new row on it
+                half = self.intervals.standard_errors(spreads, self.ensemble.n_bags, level)
+                reach = np.minimum(half[:, None], reach)
+            bounds[rows] = centres[:, None] + reach * [-1, 1]
+        return self._floored(bounds)
+
+    def predict_quantiles(self, inputs: Inputs, levels: Any, n_jobs: int | None = 1) -> NDArray[np.float64]:
+        """(n_rows, n_levels)."""
+        assert self.intervals
+        levels = checked_levels(levels)
+        quantiles = np.empty((inputs.n_rows, len(levels)))
+        for rows, centres, spreads in self._centres_and_spreads(inputs, n_jobs):
+            quantiles[rows] = self.intervals.quantiles(inputs.take(rows), centres, spreads, levels, n_jobs)
+        return self._floored(quantiles)
+
+    def _centres_and_spreads(self, inputs: Inputs, n_jobs: int | None) -> Iterator[tuple[slice, Any, Any]]:
+        """The outputs and the variance among the bags, for some rows at a time."""
+        n_bags = self.ensemble.n_bags
         for rows in slices(inputs.n_rows, inputs.n_rows * n_bags // _BAG_OUTPUTS):
-            by_bag = self.ensemble.bag_outputs(some := inputs.take(rows), n_jobs)  # (n_bags, n_rows, 1)
+            by_bag = self.ensemble.bag_outputs(inputs.take(rows), n_jobs)  # (n_bags, n_rows, 1)
             mean = reduce(np.add, by_bag) / n_bags  # `sum` would add up a single row in another order
             spreads = reduce(np.add, (by_bag - mean) ** 2)[:, 0] / max(n_bags - 1, 1)
-            centres = self.ensemble.shrunk(mean) if around is None else around[rows]
-            reach = self.intervals.reach(some, centres[:, 0], spreads, n_bags, level, kind, n_jobs)
-            bounds[rows] = centres + reach * [-1, 1]
-        bounds = self.target.restore(bounds)
-        return bounds if self.intervals.floor is None else np.maximum(bounds, self.intervals.floor)
+            yield rows, self.ensemble.shrunk(mean)[:, 0], spreads
+
+    def _floored(self, scaled: NDArray[np.float64]) -> NDArray[np.float64]:
+        assert self.intervals
+        values = self.target.restore(scaled)
+        return values if self.intervals.floor is None else np.maximum(values, self.intervals.floor)
 
     def predict_set(self, probabilities: NDArray[np.float64], level: float) -> NDArray[np.bool_]:
         """(n_rows, n_classes); the likeliest class is always in."""

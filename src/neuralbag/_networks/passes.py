@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
-from .._losses import LOG_LOSS
+from .._losses import EXP, SOFTMAX, SQUAREPLUS
+from .._losses.base import KNEE, LEAST_LOG
 from .._utils.jit import helper, inlined, read_only
 from .activations import LOG2_E, exp2
 from .layers import forward
 from .layout import INPUTS, ONE_HOT, ONES, ROW_WEIGHTS, TARGETS, Layout, Wiring
-from .simd import TILE, at_least, is_equal, load, store, zeros
+from .simd import TILE, at_least, at_most, is_above, is_equal, load, square_root, store, zeros
 
 _Array = Any  # inside compiled code: a flat, contiguous array
 _unsigned = np.uintp  # an index of this type is not checked for being negative
@@ -43,18 +44,25 @@ def whole_tiles(count: int) -> int:
 
 
 @helper
-def gather_numbers(numbers: Any, rows: _Array, values: _Array, stride: int) -> None:
+def gather_numbers(wiring: Wiring, numbers: Any, rows: _Array, values: _Array, stride: int) -> None:
+    columns = wiring.numbers
     for r in range(len(rows)):
-        for column in range(numbers.shape[1]):
-            values[_unsigned((INPUTS + column) * stride + r)] = numbers[rows[r], column]
+        for unit in range(len(columns)):
+            values[_unsigned((INPUTS + unit) * stride + r)] = numbers[rows[r], _unsigned(columns[unit])]
+
+
+@inlined
+def category(categories: Any, index: int) -> Any:
+    line = categories[index]
+    return line[0], line[1], line[2], line[3], _unsigned(line[4])
 
 
 @helper
 def _gather_categories(
     categories: Any, codes: Any, weights: _Array, rows: _Array, values: _Array, stride: int
 ) -> None:
-    for column in range(len(categories)):
-        width, at, weights_at = categories[column, 1], categories[column, 2], categories[column, 3]
+    for index in range(len(categories)):
+        _, width, at, weights_at, column = category(categories, index)
         for unit in range(at, at + width):
             for r in range(0, len(rows), TILE):
                 store(values, unit * stride + r, 0, zeros(1, TILE))
@@ -73,8 +81,8 @@ def _gather_categories(
 def add_category_gradients(
     categories: Any, codes: Any, gradient: _Array, rows: _Array, deltas: _Array, stride: int
 ) -> None:
-    for column in range(len(categories)):
-        width, at, weights_at = categories[column, 1], categories[column, 2], categories[column, 3]
+    for index in range(len(categories)):
+        _, width, at, weights_at, column = category(categories, index)
         for r in range(0 if weights_at == ONE_HOT else len(rows)):
             level = np.intp(codes[rows[r], column]) - 1
             for k in range(width if level >= 0 else 0):
@@ -100,8 +108,19 @@ def run(
     _gather_categories(wiring.categories, codes, weights, rows, values, stride)
     slopes, pairs = training
     forward(wiring.layers, weights, values, slopes, pairs, (whole_tiles(len(rows)), stride))
-    if wiring.loss == LOG_LOSS:
-        start, n_outputs = output_lines(wiring, stride)
+    (start, n_outputs), head = output_lines(wiring, stride), wiring.head
+    if head.link == SQUAREPLUS:
+        for at in range(start, start + len(rows), TILE):
+            z = load(values, at, 0, 1, TILE)
+            size = at_least(z, 0.0 - z)  # in this form no digits cancel
+            store(values, at, 0, at_least(z, 0.0) + KNEE / 2 / (size + square_root(z * z + KNEE)))
+    elif head.link == EXP:
+        for at in range(start, start + len(rows), TILE):
+            z = at_most(at_least(load(values, at, 0, 1, TILE), LEAST_LOG), head.most_log) * LOG2_E
+            store(values, at, 0, exp2(z))
+            if slopes.size:
+                store(slopes, at, 0, exp2(z * head.exponent))
+    elif head.link == SOFTMAX:
         for first in range(start, start + len(rows), TILE):
             end = first + n_outputs * stride
             top, total = load(values, first, 0, 1, TILE), zeros(1, TILE)
@@ -117,13 +136,17 @@ def run(
 
 @helper
 def set_output_deltas(wiring: Wiring, n_rows: int, values: _Array, deltas: _Array, stride: int) -> None:
-    """Half the squared loss, and the log loss after a softmax, both have the slope output - target."""
-    start, n_outputs = output_lines(wiring, stride)
+    """The loss's slope, as `Head` describes it. Under EXP, `run` has left its factor in `deltas`."""
+    (start, n_outputs), head = output_lines(wiring, stride), wiring.head
     for output in range(n_outputs):
         for r in range(0, n_rows, TILE):
             target = load(values, TARGETS * stride + r, 0, 1, TILE)
-            if wiring.loss == LOG_LOSS:
+            if head.link == SOFTMAX:
                 target = is_equal(target, output)
             at = start + output * stride + r
-            weight = load(values, ROW_WEIGHTS * stride + r, 0, 1, TILE)
-            store(deltas, at, 0, (load(values, at, 0, 1, TILE) - target) * weight)
+            slope = load(values, at, 0, 1, TILE) - target
+            if head.absolute:
+                slope = is_above(slope, 0.0) - is_above(0.0, slope)
+            if head.link == EXP:
+                slope = slope * load(deltas, at, 0, 1, TILE)
+            store(deltas, at, 0, slope * load(values, ROW_WEIGHTS * stride + r, 0, 1, TILE))

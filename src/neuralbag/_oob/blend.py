@@ -1,10 +1,12 @@
 """How the candidates' networks become one prediction: a weighted mean, shrunk toward the baseline."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._losses import Loss
 from .rows import OobPredictions, ScoredRows, mixed
 
 _ROUNDS = 20
@@ -13,17 +15,29 @@ _LEAST_FACTOR = 0.05  # at 0 the rows' ranking would be lost, though a few rows 
 
 
 @dataclass(frozen=True, eq=False)
-class Blend:
-    """A mean of fewer bags is noisier, and so should be trusted less: each size has its own factor.
+class Shrinkage:
+    """The arguments of `Loss.shrink`, and a last multiplier. Without signal the factor falls toward 0."""
 
-    The factors are those of `Loss.shrink`. On a table without signal they fall toward 0.
-    """
+    centre: NDArray[np.float64]  # (n_outputs,): the baseline
+    factor: float = 1.0
+    level: float = 1.0
+
+    def apply(self, loss: Loss, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
+        return loss.shrink(outputs, self.centre, self.factor) * self.level
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """A mean of fewer bags is noisier, and so should be trusted less: each size has its own shrinkage."""
 
     shares: NDArray[np.float64]  # (n_candidates,)
-    centre: NDArray[np.float64]  # (n_outputs,): the baseline
-    factor: float = 1.0  # for all bags
-    oob_factor: float = 1.0  # for those that left a row out
-    one_fewer_factor: float = 1.0
+    of_all: Shrinkage  # for the mean of all bags
+    of_oob: Shrinkage  # for those that left a row out
+    of_one_fewer: Shrinkage
+
+    @staticmethod
+    def plain(n_candidates: int, centre: NDArray[np.float64]) -> "Blend":
+        return Blend(np.full(n_candidates, 1 / n_candidates), *[Shrinkage(centre)] * 3)
 
 
 def blend_shares(rows: ScoredRows, means: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -41,11 +55,22 @@ def blend_shares(rows: ScoredRows, means: NDArray[np.float64]) -> NDArray[np.flo
 def fit_blend(rows: ScoredRows, predictions: OobPredictions, centre: NDArray[np.float64]) -> Blend:
     """From rows that some bag left out. The whole ensemble's factor is extrapolated in 1 / bags."""
     loss, entries, shares = rows.loss, predictions.entry_rows, blend_shares(rows, predictions.means)
-    oob = loss.best_factor(mixed(shares, predictions.means), rows.targets, rows.weights, centre)
-    entry_weights = rows.weights[entries] / predictions.counts[entries]
-    one_fewer = loss.best_factor(
-        loss.clip(predictions.one_fewer(shares)), rows.targets[entries], entry_weights, centre
-    )
+    means, fewer = mixed(shares, predictions.means), loss.clip(predictions.one_fewer(shares))
+    of_rows = means, rows.targets, rows.weights
+    of_entries = fewer, rows.targets[entries], rows.weights[entries] / predictions.counts[entries]
+    oob = loss.best_factor(*of_rows, centre)
+    one_fewer = loss.best_factor(*of_entries, centre) if predictions.counts.max() > 1 else oob
     step = np.clip(oob / max(one_fewer, 1e-9), 1, 2)
     whole = min(oob * min(step ** predictions.steps_to_all_bags.mean(), _MOST_GROWTH), loss.max_factor)
-    return Blend(shares, centre, *(max(float(factor), _LEAST_FACTOR) for factor in (whole, oob, one_fewer)))
+
+    def shrinkage(factor: float, outputs: Any, targets: Any, weights: Any) -> Shrinkage:
+        factor = max(float(factor), _LEAST_FACTOR)
+        if loss.shrinkage != "power":
+            return Shrinkage(centre, factor)
+        return Shrinkage(
+            centre, factor, loss.best_level(loss.shrink(outputs, centre, factor), targets, weights)
+        )
+
+    return Blend(
+        shares, shrinkage(whole, *of_rows), shrinkage(oob, *of_rows), shrinkage(one_fewer, *of_entries)
+    )

@@ -1,8 +1,10 @@
-"""Out-of-bag calibration: the multipliers of intervals and the thresholds of sets, at any level."""
+"""Out-of-bag calibration: the quantiles behind intervals and the thresholds of sets, at any level."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,8 +30,17 @@ class Quantiles:
     def reaches(self, share: float) -> bool:
         return self.n_rows >= rows_needed(share)
 
-    def mirrored(self) -> "Quantiles":
-        return Quantiles(-self.values[::-1], self.n_rows, self.n_effective)
+    def at(self, shares: Any) -> NDArray[np.float64]:
+        """Quantiles, each at its conformal rank from the nearer end."""
+        return np.interp(shares, self.knots, self.values)
+
+    @cached_property
+    def knots(self) -> NDArray[np.float64]:
+        """The shares at which `at` gives `values`."""
+        n, knots = self.n_effective, GRID.copy()
+        knots[GRID > 0.5] = np.maximum(GRID * n / (n + 1), 0.5 + (GRID - 0.5) / 1e4)[GRID > 0.5]
+        knots[GRID < 0.5] = 1 - knots[GRID > 0.5][::-1]
+        return knots
 
 
 def rows_needed(level: float) -> int:
@@ -72,12 +83,19 @@ def check_level(level: float, scores: Quantiles) -> None:
         )
 
 
-def multipliers(residuals: Quantiles, level: float) -> tuple[float, float]:
-    """How many scales an interval reaches below and above the prediction: each tail by itself."""
+def checked_levels(quantiles: Any) -> NDArray[np.float64]:
+    levels = np.atleast_1d(quantiles)
+    if not (
+        levels.dtype.kind == "f" and levels.ndim == 1 and levels.size and ((levels > 0) & (levels < 1)).all()
+    ):
+        raise ValueError(f"quantiles={quantiles!r} are not between 0 and 1. Use [0.1, 0.5, 0.9], say.")
+    return levels.astype(np.float64)
+
+
+def tail_shares(residuals: Quantiles, level: float) -> tuple[float, float]:
+    """Where an interval ends."""
     check_level(level, residuals)
-    tail = (1 + level) / 2
-    below, above = max(residuals.mirrored().upper(tail), 0), max(residuals.upper(tail), 0)
-    return (below, above) if residuals.reaches(tail) else (max(below, above),) * 2
+    return (1 - level) / 2, (1 + level) / 2
 
 
 def class_quantiles(rows: ScoredRows, probabilities: NDArray[np.float64]) -> tuple[Quantiles, ...]:

@@ -51,8 +51,13 @@ class CrossFitted:
         trusted = self.rows.loss.gain_from_more_bags(loss, gain, n_steps)
         return losses - gains * np.clip(trusted / loss, -_MOST_GAIN, _MOST_GAIN) * loss / gain
 
-    def estimate(self, chosen: NDArray[np.bool_], scale: float) -> tuple[Estimate, bool]:
-        """Over the `chosen` rows, with the target's `scale`; and whether it clearly beats the baseline."""
+    def estimate(
+        self, chosen: NDArray[np.bool_], scale: float, natural: Callable[[Floats], Floats] = np.asarray
+    ) -> tuple[Estimate, bool]:
+        """Over the `chosen` rows; and whether it clearly beats the baseline.
+
+        `scale` is the target's, and `natural` takes outputs to where the score is measured.
+        """
         rows, loss, weights = self.rows, self.rows.loss, self.shares_of(chosen)
         constant = np.broadcast_to(loss.baseline(rows.targets, rows.sample_weights), self.outputs.shape)
         losses, constant_losses = (
@@ -60,9 +65,13 @@ class CrossFitted:
             loss.row_losses(constant, rows.targets),
         )
         mean, se = float(np.sum(weights * losses)), standard_error(losses, weights, rows.groups)
+
+        def errors_of(outputs: Floats, targets: Floats) -> Floats:
+            return loss.row_errors(natural(outputs), natural(targets))
+
         score, constant_score = (
-            loss.score(float(np.sum(weights * errors)), rows.targets, weights)
-            for errors in (self.corrected(loss.row_errors, weights), loss.row_errors(constant, rows.targets))
+            loss.score(float(np.sum(weights * errors)), natural(rows.targets), weights)
+            for errors in (self.corrected(errors_of, weights), errors_of(constant, rows.targets))
         )
         metric, nudged, constant_metric = (
             float(loss.metric(value, scale))
@@ -81,15 +90,14 @@ def cross_fit(rows: ScoredRows, predictions: OobPredictions, folds: NDArray[np.i
     outputs, one_fewer = np.empty(predictions.means.shape[1:]), np.empty(predictions.outputs.shape[1:])
     folds = np.zeros(len(rows), np.intp) if folds is None else folds % _CROSS_FITS
     for fold in range(folds.max() + 1):
-        held, blend = folds == fold, Blend(np.full(n_candidates, 1 / n_candidates), rows.baseline)
+        held, blend = folds == fold, Blend.plain(n_candidates, rows.baseline)
         if not held.all():
             others = rows.take(~held)
             blend = fit_blend(others, predictions.take(~held), others.baseline)
         own = predictions.take(held)
-        outputs[held] = loss.shrink(mixed(blend.shares, own.means), blend.centre, blend.oob_factor)
-        one_fewer[held[predictions.entry_rows]] = loss.shrink(
-            loss.clip(own.one_fewer(blend.shares)), blend.centre, blend.one_fewer_factor
-        )
+        outputs[held] = blend.of_oob.apply(loss, mixed(blend.shares, own.means))
+        fewer = loss.clip(own.one_fewer(blend.shares))
+        one_fewer[held[predictions.entry_rows]] = blend.of_one_fewer.apply(loss, fewer)
     return CrossFitted(rows, predictions, outputs, one_fewer)
 
 

@@ -1,6 +1,7 @@
 """How many members an ensemble needs: the out-of-bag curve over size, and two rules that read it."""
 
 from array import array
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 
@@ -25,7 +26,7 @@ class SizeCurve:
     score : ndarray of shape (n_sizes,)
         Accuracy or R², over the rows left out at least once.
     loss : ndarray of shape (n_sizes,)
-        Brier loss (summed over classes) or squared loss, over the same rows.
+        Brier loss (summed over classes), or the squared loss or another `loss`, over the same rows.
     variance : ndarray of shape (n_sizes,)
         V, the variance between members, over the rows left out at least twice.
     limit : ndarray of shape (n_sizes,)
@@ -62,10 +63,17 @@ class SizeTracker:
     """Builds a `SizeCurve` member by member, touching only the rows that each one left out.
 
     `targets` are floats with `n_classes=0`, else class codes. Rows of weight 0 count for nothing.
+    With another `pointwise` loss than the squared one, V is what a member loses over the mean of them all.
     """
 
-    def __init__(self, targets: NDArray, weights: NDArray | None, n_classes: int) -> None:
-        n_rows = len(targets)
+    def __init__(
+        self,
+        targets: NDArray,
+        weights: NDArray | None,
+        n_classes: int,
+        pointwise: Callable[..., NDArray] | None = None,
+    ) -> None:
+        n_rows, self._pointwise, self._raw_targets = len(targets), pointwise, targets
         weights = np.ones(n_rows) if weights is None else weights.astype(np.float64) / weights.max()
         self._weights = weights / weights.sum()
         self._n_classes = n_classes
@@ -79,10 +87,10 @@ class SizeTracker:
             self._constant_loss = float(self._weights @ (self._targets - self._weights @ self._targets) ** 2)
         self._counts = np.zeros(n_rows)
         self._sums = np.zeros((n_rows, max(n_classes, 1)))
-        self._squares = np.zeros(n_rows)
+        self._squares = np.zeros(n_rows)  # or the members' own losses
         # Each row's share of the totals in `_row_terms`, kept so that a member can replace it.
-        self._terms = np.zeros((n_rows, 7))
-        self._totals = np.zeros(7)
+        self._terms = np.zeros((n_rows, 8))
+        self._totals = np.zeros(8)
         self._history = array("d")
 
     def _centre_targets(self, targets: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -98,32 +106,37 @@ class SizeTracker:
     def add(self, rows: NDArray[np.integer], predictions: NDArray) -> None:
         """Count one member: its predictions (len(rows), n_outputs) for the distinct rows it left out."""
         predictions = np.asarray(predictions, np.float64).reshape(len(rows), self._sums.shape[1])
+        own = self._pointwise(predictions[:, 0], self._raw_targets[rows]) if self._pointwise else None
         if not self._n_classes:
             predictions = (predictions - self._centre) / self._unit
+        own = np.einsum("ij,ij->i", predictions, predictions) if own is None else own
         self._counts[rows] = counts = self._counts[rows] + 1
         self._sums[rows] = sums = self._sums.take(rows, axis=0) + predictions
-        self._squares[rows] = squares = self._squares[rows] + np.einsum("ij,ij->i", predictions, predictions)
-        terms = self._row_terms(self._targets[rows], counts, sums, squares)
+        self._squares[rows] = squares = self._squares[rows] + own
+        terms = self._row_terms(rows, counts, sums, squares)
         self._totals += np.einsum("i,ij->j", self._weights[rows], terms - self._terms.take(rows, axis=0))
         self._terms[rows] = terms
         self._history.extend(self._figures())
 
-    def _row_terms(self, targets: NDArray, counts: NDArray, sums: NDArray, squares: NDArray) -> NDArray:
-        """(n_rows, 7): out once, error, two terms of the score, out twice, s², error less s² / m."""
-        mean_square = np.einsum("ij,ij->i", sums, sums) / counts**2
+    def _row_terms(self, rows: NDArray, counts: NDArray, sums: NDArray, squares: NDArray) -> NDArray:
+        """(n_rows, 8): out once, squared error, two terms of the score, out twice, s², R∞, loss."""
+        targets, mean_square = self._targets[rows], np.einsum("ij,ij->i", sums, sums) / counts**2
         if self._n_classes:
             error = mean_square - 2 * sums[np.arange(len(sums)), targets] / counts + 1
             first = second = sums.argmax(axis=1) == targets
         else:
             error = (sums[:, 0] / counts - targets) ** 2
             first, second = targets, targets**2
-        twice = counts > 1
+        twice, loss = counts > 1, error
+        if self._pointwise:
+            means = sums[:, 0] / counts * self._unit + self._centre
+            loss = mean_square = self._pointwise(means, self._raw_targets[rows])
         variance = twice * (squares - counts * mean_square) / np.maximum(counts - 1, 1)
-        limit = twice * (error - variance / counts)
-        return np.column_stack((np.ones(len(counts)), error, first, second, twice, variance, limit))
+        limit = twice * (loss - variance / counts)
+        return np.column_stack((np.ones(len(counts)), error, first, second, twice, variance, limit, loss))
 
     def _figures(self) -> tuple[float, float, float, float]:
-        once, error, first, second, twice, variance, limit = self._totals.tolist()
+        once, error, first, second, twice, variance, limit, own = self._totals.tolist()
         once, twice = once or np.nan, twice or np.nan
         loss = max(error / once, 0.0)
         if self._n_classes:
@@ -133,7 +146,7 @@ class SizeTracker:
             score = float(loss**0.5 * self._unit <= _TIE * abs(self._centre))
         else:
             score = 1 - loss / spread
-        return score, loss, max(variance / twice, 0.0), limit / twice
+        return score, max(own / once, 0.0), max(variance / twice, 0.0), limit / twice
 
     def curve(self) -> SizeCurve:
         """The curve so far."""

@@ -124,7 +124,10 @@ def run(
 
 
 def _dataset(encoding: Encoding, target: Target, X: NDArray[np.float64], y: NDArray[np.float64]) -> Dataset:
-    shape, labels = Shape(encoding.n_numbers, encoding.n_levels, target.loss), Labels(y, np.ones(len(y)))
+    shape, labels = (
+        Shape(encoding.n_numbers, encoding.n_levels, target.loss),
+        Labels(y, np.ones(len(y)), target.loss),
+    )
     return make_dataset(shape, encoding.encode(X), target.scaled(y), labels, False, Recipe(), 0)
 
 

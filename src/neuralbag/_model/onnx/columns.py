@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from ..._encoding.columns import Boolean, Category, Column, Date, Number, Scaled
 from ..._encoding.encoding import Encoding
 from ..._encoding.levels import MISSING_WORDS
 from ..._encoding.scaling import CLIP, CYCLE_SECONDS, DAY, FAR, Cycle
-from .graph import DOUBLE, FLOAT, INTEGER, TEXT, Graph, Tensor, integers
+from ..._encoding.views import FLATTEST, Ranks, Views
+from .graph import DOUBLE, FLOAT, INTEGER, TEXT, Graph, Tensor, integers, interpolated
 
 # The last three are what ONNX Runtime's Python binding, and `str`, make of a missing cell.
 MISSING_TEXTS = ("", "nan", "None", "<NA>")
@@ -35,6 +37,12 @@ def encode(graph: Graph, encoding: Encoding) -> Encoded:
         if isinstance(column, Date):
             seconds = _whole_days(cells[column], *column.whole_days) if column.whole_days else cells[column]
             numbers += [_scaled(graph, [column], [seconds]), *(_cycle(seconds, c) for c in column.cycles)]
+        elif isinstance(column, Category) and column.number_positions:
+            texts = _spellings(column.order)
+            places = column.places(Coded(np.arange(len(texts)), texts)).tolist()
+            numbers.append(
+                _looked_up(cells[column], texts, values_floats=places).op("Unsqueeze", integers(0))
+            )
     coded = sorted((column for column in used if column.code_positions), key=lambda c: c.code_positions)
     shape = graph.op("Concat", integers(1, 1, 1), next(iter(cells.values())).op("Shape"), axis=0)
     return Encoded(
@@ -74,17 +82,50 @@ def _cycle(seconds: Tensor, cycle: Cycle) -> Tensor:
 def _codes(cells: Tensor, column: Column) -> Tensor:
     if not isinstance(column, Category):
         return cells.op("IsNaN").cast(INTEGER)
-    numbers = [{"True": 1.0, "False": 0.0}.get(level, as_number(level)) for level in column.levels]
-    texts = [*column.levels, *(str(number) for number in numbers if number is not None)]  # "3" as "3.0"
-    # A graph cannot tidy text, so it lists the likely spellings.
-    cases = (str.lower, str.upper, str.title)
-    texts += [*column.variants, *(case(text) for text in [*texts, *sorted(MISSING_WORDS)] for case in cases)]
+    texts = _spellings([*column.levels, *column.variants, *sorted(MISSING_WORDS)])
     found = zip(texts, column.codes(Coded(np.arange(len(texts)), texts)).tolist(), strict=True)
     codes = dict.fromkeys(MISSING_TEXTS, column.missing_code) | {text: code for text, code in found if code}
-    return cells.op(
-        "LabelEncoder",
-        domain="ai.onnx.ml",
-        keys_strings=list(codes),
-        values_int64s=list(codes.values()),
-        default_int64=0,
+    return _looked_up(cells, list(codes), values_int64s=list(codes.values()))
+
+
+def _spellings(levels: Sequence[str]) -> list[str]:
+    """A graph cannot tidy text, so it lists the likely spellings."""
+    numbers = [{"True": 1.0, "False": 0.0}.get(level, as_number(level)) for level in levels]
+    texts = [*levels, *(str(number) for number in numbers if number is not None)]  # "3" as "3.0"
+    return list(
+        dict.fromkeys([*texts, *(case(t) for t in texts for case in (str.lower, str.upper, str.title))])
     )
+
+
+def _looked_up(cells: Tensor, texts: list[str], **values: list[Any]) -> Tensor:
+    """0 for any other text."""
+    default = {"default_float": 0.0} if "values_floats" in values else {"default_int64": 0}
+    return cells.op("LabelEncoder", domain="ai.onnx.ml", keys_strings=texts, **values, **default)
+
+
+def widen(graph: Graph, views: Views, inputs: Encoded) -> Encoded:
+    """As `Views.widen`."""
+    extra = []
+    for transform in views.transforms:
+        x = graph.concat(inputs.numbers, axis=2).op("Squeeze", integers(0, 1)).cast(DOUBLE)
+        x = x.op("Gather", transform.columns)
+        if isinstance(transform, Ranks):
+            extra.append(interpolated(x, transform.knots, transform.scores))
+        else:
+            mean, std, low, high, centre, spread = transform.settings[:, :, None]
+            x = x * std + mean
+            x = x / (x * x * -(CLIP**-2) + 1).op("Max", FLATTEST).op("Sqrt")
+            extra.append((x.op("Max", low).op("Min", high) - centre) / spread)
+    extra += [graph.op("Gather", c.scores[None], inputs.codes[c.column], axis=1) for c in views.counts]
+    crosses = [
+        (inputs.codes[cross.first] * np.int64(2**16) + inputs.codes[cross.second]).op(
+            "LabelEncoder",
+            domain="ai.onnx.ml",
+            keys_int64s=cross.keys.tolist(),
+            values_int64s=list(range(1, len(cross.keys) + 1)),
+            default_int64=0,
+        )
+        for cross in views.crosses
+    ]
+    numbers = [block.cast(FLOAT).op("Unsqueeze", integers(0, 1)) for block in extra]
+    return Encoded([*inputs.numbers, *numbers], [*inputs.codes, *crosses], inputs.zeros)

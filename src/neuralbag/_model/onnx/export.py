@@ -7,13 +7,14 @@ from numbers import Real
 
 import numpy as np
 
-from ..._oob.calibration import check_level, multipliers, thresholds
+from ..._oob.calibration import check_level, tail_shares, thresholds
 from ..._utils.atomic import PathLike, replacing
-from ..intervals import LEAST_ROOT, Noise
+from ..ensemble import Ensemble
+from ..intervals import LEAST_ROOT, Intervals, Noise
 from ..model import Model
 from ..target import Target
 from .columns import Encoded, encode
-from .graph import BOOLEAN, DOUBLE, FLOAT, Graph, Tensor, element_type, integers
+from .graph import BOOLEAN, DOUBLE, FLOAT, Graph, Tensor, element_type, integers, interpolated
 from .networks import bag_outputs, joint_outputs, member_outputs
 
 
@@ -69,22 +70,58 @@ def _add_numbers(graph: Graph, model: Model, inputs: Encoded, members: Tensor, l
     bags = bag_outputs(model.ensemble, members)
     deviations = bags - bags.op("ReduceMean", integers(1))
     spreads = (deviations * deviations).op("ReduceSum", integers(1), keepdims=0)
-    noise = _noise(graph, model.intervals.noise, inputs, centres) if model.intervals.noise else 1
-    scales = (spreads / max(model.ensemble.n_bags - 1, 1) + noise).op("Sqrt")
-    below, above = multipliers(model.intervals.residuals, level)
-    floor = model.intervals.floor
-    graph.output("lower", _restored(model.target, centres - scales * below, floor), DOUBLE)
-    graph.output("upper", _restored(model.target, centres + scales * above, floor), DOUBLE)
-
-
-def _noise(graph: Graph, noise: Noise, inputs: Encoded, centres: Tensor) -> Tensor:
-    """(rows,), as `Noise.variances`."""
     inputs = replace(inputs, numbers=[*inputs.numbers, centres.cast(FLOAT).op("Unsqueeze", integers(0, 1))])
-    outputs = joint_outputs(noise.ensemble, member_outputs(graph, noise.ensemble, inputs))
-    return _restored(noise.root, outputs, LEAST_ROOT * noise.root.offset).op("Pow", 4) * noise.factor
+    intervals, tails = model.intervals, tail_shares(model.intervals.residuals, level)
+    noise = _noise(graph, intervals.noise, inputs) if intervals.noise else 1
+    scales = (spreads / max(model.ensemble.n_bags - 1, 1) + noise).op("Sqrt")
+    (low, floored), (high, both_floored) = _residual_quantiles(graph, intervals, inputs, tails)
+    below, above = low.op("Neg").op("Max", 0), high.op("Max", 0)
+    if both_floored is not None:
+        above = both_floored.op("Where", 0, above)
+    if not intervals.residuals.reaches(tails[1]):
+        below, above = (
+            below.op("Max", above),
+            above.op("Max", floored.op("Where", 0, below) if floored else below),
+        )
+    lower = centres - scales * below
+    lower = floored.op("Where", -np.inf, lower) if floored else lower
+    graph.output("lower", _restored(model.target, lower, intervals.floor), DOUBLE)
+    graph.output("upper", _restored(model.target, centres + scales * above, intervals.floor), DOUBLE)
+
+
+def _residual_quantiles(
+    graph: Graph, intervals: Intervals, inputs: Encoded, levels: tuple[float, float]
+) -> list[tuple[Tensor, Tensor | None]]:
+    """For each level, as in `Intervals.quantiles`: the scaled residual, and where the floor stands in."""
+    residuals, reshaping = intervals.residuals, intervals.reshaping
+    if reshaping is None:
+        return [(graph.constant(residuals.at(level)), None) for level in levels]
+    chances, found = _outputs(graph, reshaping.ensemble, inputs), []
+    n_bins = len(reshaping.edges) - 1
+    in_bins = chances.op("Gather", integers(*range(n_bins))).op("Max", 1e-30)
+    at_floor = chances.op("Gather", integers(-1)) * float(reshaping.has_floor)
+    starts = at_floor + in_bins.op("CumSum", np.int64(0), exclusive=1)
+    for level in levels:
+        passed = ((graph.constant(level) - starts) / in_bins).op("Clip", 0, 1)
+        shares = graph.op("MatMul", np.diff(reshaping.edges)[None], passed)
+        floored = at_floor.op("GreaterOrEqual", level) if reshaping.has_floor else None
+        found.append((interpolated(shares, residuals.knots[None], residuals.values[None]), floored))
+    return found
+
+
+def _outputs(graph: Graph, ensemble: Ensemble, inputs: Encoded) -> Tensor:
+    return joint_outputs(ensemble, member_outputs(graph, ensemble, inputs))
+
+
+def _noise(graph: Graph, noise: Noise, inputs: Encoded) -> Tensor:
+    """(rows,), as `Noise.variances`."""
+    roots = _restored(noise.root, _outputs(graph, noise.ensemble, inputs), LEAST_ROOT * noise.root.offset)
+    return roots.op("Pow", 4) * noise.factor
 
 
 def _restored(target: Target, outputs: Tensor, floor: float | None) -> Tensor:
     """From (1, rows) scaled outputs to (rows,) in the target's units."""
     values = (outputs.op("Squeeze", integers(0)) * target.scale).shifted(target.offset)
+    if target.loss.transforms:
+        values = values.op("Min", 700).op("Exp") - 1
     return values if floor is None else values.op("Max", floor)

@@ -105,3 +105,14 @@ class Graph:
         )
         onnx.helper.set_model_props(model, metadata)
         return model.SerializeToString()
+
+
+def interpolated(x: Tensor, knots: Any, values: Any) -> Tensor:
+    """`np.interp` of each line of (n, rows) doubles, with (n, n_knots) of the others, as a sum of ramps."""
+    widths = np.maximum(np.diff(knots), 1e-30)[:, :, None]
+    ramps = (x.op("Unsqueeze", integers(1)).shifted(-knots[:, :-1, None]) / widths).op("Clip", 0, 1)
+    return (
+        x.graph.op("MatMul", np.diff(values)[:, None], ramps)
+        .op("Squeeze", integers(1))
+        .shifted(values[:, :1])
+    )

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from ..._networks.layout import COSINE, INPUTS, LINEAR, ONE_HOT, RELU, SILU, TANH, Category, Layer, Layout
 from ..ensemble import Ensemble
-from .columns import Encoded
+from .columns import Encoded, widen
 from .graph import DOUBLE, Graph, Tensor, integers
-from .losses import LOSSES
+from .losses import inverse_link, shrink
 
 _ACTIVATIONS = {
     LINEAR: lambda z: z,
@@ -22,12 +22,11 @@ _ACTIVATIONS = {
 
 def member_outputs(graph: Graph, ensemble: Ensemble, inputs: Encoded) -> Tensor:
     """(n_outputs, n_members, rows) of doubles, one candidate after another."""
-    outputs = [
-        _run(graph, layout, own.weights, inputs)
-        for own, layout in zip(ensemble.members, ensemble.layouts, strict=True)
-    ]
-    z = graph.concat(outputs, axis=0).cast(DOUBLE).op("Squeeze", integers(1)).op("Transpose", perm=[1, 0, 2])
-    return LOSSES[ensemble.shape.loss.kernel_id].inverse_link(z)
+    outputs, inputs = [], widen(graph, ensemble.views, inputs)
+    for own, layout in zip(ensemble.members, ensemble.layouts, strict=True):
+        z = _run(graph, layout, own.weights, inputs).cast(DOUBLE).op("Squeeze", integers(1))
+        outputs.append(inverse_link(layout.head, z.op("Transpose", perm=[1, 0, 2])))
+    return graph.concat(outputs, axis=1)
 
 
 def bag_outputs(ensemble: Ensemble, members: Tensor) -> Tensor:
@@ -39,7 +38,7 @@ def joint_outputs(ensemble: Ensemble, members: Tensor) -> Tensor:
     """(n_outputs, rows), as `Ensemble.outputs`."""
     shares = _shares(ensemble).mean(axis=0, keepdims=True)
     mean = members.graph.op("MatMul", shares, members).op("Squeeze", integers(1))
-    return LOSSES[ensemble.shape.loss.kernel_id].shrink(mean, ensemble.centre[:, None], ensemble.factor)
+    return shrink(ensemble.shape.loss, ensemble.shrinkage, mean)
 
 
 def _shares(ensemble: Ensemble) -> NDArray[np.float64]:
@@ -50,8 +49,11 @@ def _shares(ensemble: Ensemble) -> NDArray[np.float64]:
 
 def _run(graph: Graph, layout: Layout, weights: NDArray[np.float32], inputs: Encoded) -> Tensor:
     """(n_members, 1, n_outputs, rows). A block that is the same for all members is kept once."""
-    blocks = {INPUTS: graph.concat(inputs.numbers, axis=2)} if inputs.numbers else {}  # by first unit
-    for category, codes in zip(layout.categories, inputs.codes, strict=True):
+    blocks = {}  # by first unit
+    if layout.numbers:
+        blocks[INPUTS] = graph.concat(inputs.numbers, axis=2).op("Gather", integers(*layout.numbers), axis=2)
+    for category in layout.categories:
+        codes = inputs.codes[category.column]
         blocks[category.outputs_at] = graph.op("Gather", _lookup(category, weights), codes, axis=3)
     for layer in layout.layers:
         end = layer.inputs_at + layer.groups * layer.n_in

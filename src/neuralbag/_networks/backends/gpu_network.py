@@ -1,14 +1,13 @@
 """A layout's forward pass in PyTorch, for many bags at once, in (bags, units, rows)."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..._losses import LOG_LOSS, SQUARED_ERROR
+from ..._losses import EXP, SOFTMAX, SQUAREPLUS, Head
+from ..._losses.base import KNEE, LEAST_LOG
 from ..layout import COSINE, INPUTS, LINEAR, ONE_HOT, RELU, SILU, TANH, Layer, Layout
 
 _ACTIVATIONS = {
@@ -21,20 +20,22 @@ _ACTIVATIONS = {
 _ZERO, _ONE, _FIRST_WEIGHT = range(3)  # in the line from which categories take their values
 
 
-class TorchLoss(NamedTuple):
-    """Both take the last layer's outputs, (n_bags, n_outputs, n_rows)."""
+def inverse_link(head: Head, z: Tensor) -> Tensor:
+    """From the last layer's values to outputs, both (n_bags, n_outputs, n_rows)."""
+    if head.link == SQUAREPLUS:
+        return z.relu() + KNEE / 2 / (z.abs() + (z * z + KNEE).sqrt())
+    if head.link == EXP:
+        return z.clamp(LEAST_LOG, head.most_log).exp()
+    return z.softmax(1) if head.link == SOFTMAX else z
 
-    pointwise: Callable[[Tensor, Tensor], Tensor]
-    inverse_link: Callable[[Tensor], Tensor]
 
-
-LOSSES = {
-    SQUARED_ERROR: TorchLoss(lambda z, targets: (z[:, 0] - targets) ** 2 / 2, lambda z: z),
-    LOG_LOSS: TorchLoss(
-        lambda z, targets: torch.nn.functional.cross_entropy(z, targets.long(), reduction="none"),
-        lambda z: z.softmax(1),
-    ),
-}
+def slopes(head: Head, z: Tensor, targets: Tensor) -> Tensor:
+    """Of the loss in z, for (n_bags, n_rows) targets."""
+    outputs, targets = inverse_link(head, z), targets[:, None]
+    if head.link == SOFTMAX:
+        targets = (targets == torch.arange(z.shape[1], device=z.device)[:, None]).float()
+    errors = (outputs - targets).sign() if head.absolute else outputs - targets
+    return errors * outputs**head.exponent if head.link == EXP else errors
 
 
 class BatchedNetwork:
@@ -42,24 +43,24 @@ class BatchedNetwork:
         self._layout = layout
         # All categories are one gather: each unit lists, by code, where in that line its value is.
         columns, sources = [], []
-        for column, category in enumerate(layout.categories):
+        for category in layout.categories:
             levels = np.arange(category.n_levels)
             for unit in range(category.width):
                 learned = _FIRST_WEIGHT + category.weights_at + levels * category.width + unit
                 one_hot = np.where(levels == unit, _ONE, _ZERO)
-                columns.append(column)
+                columns.append(category.column)
                 sources.append([_ZERO, *(one_hot if category.weights_at == ONE_HOT else learned).tolist()])
         starts = np.cumsum([0, *map(len, sources)])[:-1, None]
-        self._columns, self._starts, self._sources = (
+        self._numbers, self._columns, self._starts, self._sources = (
             torch.tensor(values, dtype=torch.int64, device=device)
-            for values in (columns, starts, [source for unit in sources for source in unit])
+            for values in (layout.numbers, columns, starts, [source for unit in sources for source in unit])
         )
         self._constants = torch.tensor([0, 1], dtype=torch.float32, device=device)
 
     def __call__(self, weights: Tensor, numbers: Tensor, codes: Tensor) -> Tensor:
-        """Outputs before any softmax. `weights` is (n_bags, n_weights), the others (n_bags, n_rows, n)."""
+        """The last layer's values. `weights` is (n_bags, n_weights), the others (n_bags, n_rows, n)."""
         blocks = {
-            INPUTS: torch.cat([numbers.mT, self._categories(weights, codes.mT)], dim=1)
+            INPUTS: torch.cat([numbers.mT[:, self._numbers], self._categories(weights, codes.mT)], dim=1)
         }  # by first unit
         for layer in self._layout.layers:
             size = layer.groups * layer.n_in
