@@ -36,7 +36,7 @@ def _signs(constraints: Any, encoding: Encoding) -> list[int]:
     for key, sign in constraints.items() if isinstance(constraints, dict) else ():
         if key not in positions and not (isinstance(key, int | np.integer) and 0 <= key < n_columns):
             raise ValueError(f"monotonic_cst names {key!r}, which is not a column of X.")
-        signs[positions.get(key, key)] = sign
+        signs[positions[key] if key in positions else int(key)] = sign
     if len(signs) != n_columns:
         raise ValueError(
             f"monotonic_cst has {len(signs)} entries for {n_columns} columns. Give one for each."
