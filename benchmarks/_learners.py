@@ -24,12 +24,15 @@ def make_learner(name, table, seed, **parameters):
         from catboost import CatBoostClassifier, CatBoostRegressor
 
         kind = CatBoostClassifier if classes else CatBoostRegressor
-        return kind(random_seed=seed, cat_features=text, verbose=0, allow_writing_files=False), X
+        return kind(
+            random_seed=seed, cat_features=text, verbose=0, allow_writing_files=False, **parameters
+        ), X
     X = X.astype(dict.fromkeys(text, "category"))
     if name == "LightGBM":
         from lightgbm import LGBMClassifier, LGBMRegressor
 
-        return (LGBMClassifier if classes else LGBMRegressor)(random_state=seed, verbose=-1), X
+        X = X.set_axis([f"x{j}" for j in range(X.shape[1])], axis=1)  # it refuses some letters in names
+        return (LGBMClassifier if classes else LGBMRegressor)(random_state=seed, verbose=-1, **parameters), X
     if name == "RealMLP":
         from pytabkit import RealMLP_TD_Classifier, RealMLP_TD_Regressor
 
