@@ -46,7 +46,8 @@ def measure(table, name):
 
 def compared(ours, theirs):
     ratios = (ours / theirs).dropna()
-    return f"{gmean(ratios):.3f} | {ratios.median():.3f} | {(ratios < 1).sum()} of {len(ratios)} | {ratios.max():.3f}"
+    won = f"{(ratios < 1).sum()} of {len(ratios)}"
+    return f"{gmean(ratios):.3f} | {ratios.median():.3f} | {won} | {ratios.max():.3f}"
 
 
 def print_tables(results, peers, arena):

@@ -133,8 +133,6 @@ if __name__ == "__main__":
         print(found.assign(won=found.neuralbag == 1).groupby("loss").won.agg(["sum", "size"]), end="\n\n")
     if "quantiles" in options.parts:
         found = show(map(quantiles, numeric()))
-        print(
-            f"pinball {gmean(found.pinball):.3f}, time {gmean(found.time):.2f}, coverage {found.coverage.mean():.3f}\n"
-        )
+        print(found[["pinball", "time"]].agg(gmean), f"mean coverage {found.coverage.mean():.3f}\n", sep="\n")
     if "monotone" in options.parts:
         show(map(constrained, load_tables(options.suite, CONSTRAINTS)))

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._encoding.views import Views
-from .._losses import LogLoss, SquaredError
-from .._model.intervals import Floats, Intervals, Noise, Reshaping, with_prediction
+from .._losses import IDENTITY, LogLoss, SquaredError
+from .._model.intervals import Floats, Intervals, Noise, Reshaping, powered, with_prediction
 from .._model.target import Target, learn_target
-from .._oob.calibration import Quantiles, quantiles_of, unsigned_quantiles_of
+from .._oob.calibration import quantiles_of, unsigned_quantiles_of
 from .._oob.rows import OobPredictions
 from .context import FitContext
 from .dataset import Dataset
@@ -30,8 +30,9 @@ def fit_intervals(
     rows = fitted.rows.subsample(recipe.noise_rows, np.random.default_rng([context.seed, 2]))
     kept = np.searchsorted(fitted.rows.positions, rows.positions)
     predictions, calibrating = fitted.outputs[kept, 0], evaluation.calibrating[kept]
-    spreads = _spreads(result.by_bag)[kept]
-    residuals = rows.targets - predictions
+    power = recipe.residual_power if data.loss.head().link != IDENTITY else 1.0
+    centres, spreads = powered(predictions, _spreads(result.by_bag)[kept], power)
+    residuals = rows.targets**power - centres
     learning = replace(data.take(rows), groups=rows.groups, views=Views())
     shape = replace(learning.shape, n_numbers=learning.shape.n_numbers + 1, monotone=None)
     learning = replace(learning, shape=shape, inputs=with_prediction(learning.inputs, predictions))
@@ -48,19 +49,20 @@ def fit_intervals(
         not calibrating.all()
     ):  # one period's errors lean to one side, and the next one's may lean the other way
         quantiles = unsigned_quantiles_of(scores[calibrating], rows.take(calibrating))
-        return Intervals(noise, quantiles, spread_factor, target.floor)
+        return Intervals(noise, quantiles, spread_factor, target.floor, None, power)
     quantiles, reshaping = quantiles_of(scores, rows), None
     if rows.n_groups >= recipe.reshaping_rows and target.scale:
-        at_floor = (
-            np.zeros(len(rows), np.bool_)
-            if target.floor is None
-            else rows.targets <= target.scaled(np.zeros(1))
-        )
+        zero = float(target.scaled(np.zeros(1))[0])
+        at_floor = (rows.targets <= zero) & (target.floor is not None)
         if not _LEAST_AT_FLOOR <= at_floor.sum() <= len(rows) - _LEAST_AT_FLOOR:
             at_floor[:] = False
         quantiles = replace(quantiles_of(scores[~at_floor], rows.take(~at_floor)), n_rows=len(rows))
-        reshaping = _fit_reshaping(learning, recipe, quantiles, scores, at_floor, context)
-    return Intervals(noise, quantiles, spread_factor, target.floor, reshaping)
+        edges = np.array(recipe.bin_edges, np.float64)
+        bins = np.where(at_floor, len(edges) - 1, np.searchsorted(quantiles.at(edges[1:-1]), scores))
+        classes = Target(LogLoss(len(edges) - 1 + int(at_floor.any())))
+        ensemble = _fit_small("quantile model", learning, recipe, classes, bins, context).ensemble
+        reshaping = Reshaping(ensemble, edges, zero - 1e-6)
+    return Intervals(noise, quantiles, spread_factor, target.floor, reshaping, power)
 
 
 def _spreads(by_bag: OobPredictions) -> Floats:
@@ -79,20 +81,6 @@ def _fit_noise(data: Dataset, recipe: Recipe, excess: Floats, context: FitContex
     return Noise(result.ensemble, root, factor), factor * powers
 
 
-def _fit_reshaping(
-    data: Dataset,
-    recipe: Recipe,
-    quantiles: Quantiles,
-    scores: Floats,
-    at_floor: NDArray[np.bool_],
-    context: FitContext,
-) -> Reshaping:
-    edges = np.array(recipe.bin_edges, np.float64)
-    bins = np.where(at_floor, len(edges) - 1, np.searchsorted(quantiles.at(edges[1:-1]), scores))
-    target = Target(LogLoss(len(edges) - 1 + int(at_floor.any())))
-    return Reshaping(_fit_small("quantile model", data, recipe, target, bins, context).ensemble, edges)
-
-
 def _fit_small(
     name: str, data: Dataset, recipe: Recipe, target: Target, values: NDArray[Any], context: FitContext
 ) -> Combination:
@@ -102,7 +90,7 @@ def _fit_small(
     data = replace(data, shape=replace(data.shape, loss=target.loss), targets=targets, scored=scored)
     settings = Settings(
         networks=(recipe.noise_network,),
-        n_estimators=recipe.noise_bags,
+        n_estimators=recipe.noise_folds,
         max_epochs=recipe.noise_epochs,
         patience=recipe.noise_patience,
     )

@@ -97,9 +97,9 @@ class Recipe:
         hidden=(16, 16), activation="relu", learning_rate=0.03, weight_decay=0.1, average_ramp=4
     )
     noise_folds: int = 4
-    noise_bags: int = 8
     noise_rows: int = 2**14
     noise_epochs: int = 48
     noise_patience: int = 8
+    residual_power: float = 0.25  # of a positive target
     reshaping_rows: int = 400  # the fewest from which the residuals' shape is learned row by row
     bin_edges: tuple[float, ...] = (0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._encoding.schema import Schema
 from .._encoding.views import Views
-from .._losses import SquaredError
+from .._losses import IDENTITY, SquaredError
 from .._networks.layout import Shape
 from .._oob.calibration import GRID, Quantiles
 from .ensemble import Ensemble
@@ -46,6 +46,8 @@ def check_model(model: Model) -> None:
     else:
         _require(intervals and 0 <= intervals.spread_factor < _LARGEST, "the intervals")
         _require(intervals and _finite(intervals.floor or 0) and target.loss.n_outputs == 1, "the intervals")
+    if intervals and intervals.power != 1:
+        _require(0.1 <= intervals.power < 1 and target.loss.head().link != IDENTITY, "the residuals' powers")
     for quantiles in (*model.class_scores, *([intervals.residuals] if intervals else [])):
         _check_quantiles(quantiles)
     _require((intervals.residuals if intervals else model.class_scores[-1]).n_rows, "the quantiles' counts")
@@ -59,7 +61,7 @@ def check_model(model: Model) -> None:
         loss, edges = reshaping.ensemble.shape.loss, reshaping.edges
         _check_ensemble(reshaping.ensemble, Shape(encoding.n_numbers + 1, encoding.n_levels, loss))
         _require(edges.ndim == 1 and len(edges) - loss.n_outputs in (0, 1) and len(edges) > 1, "the bins")
-        _require(_finite(edges) and loss.shrinkage == "temperature", "the bins")
+        _require(_finite(edges, reshaping.floor) and loss.shrinkage == "temperature", "the bins")
     _check_info(model.info, model.ensemble)
 
 

@@ -40,6 +40,7 @@ class Reshaping:
 
     ensemble: Ensemble
     edges: Floats  # (n_bins + 1,): shares of that distribution, from 0 to 1
+    floor: float  # scaled, and a little too low, so that no rounding lifts it
 
     @property
     def has_floor(self) -> bool:
@@ -65,19 +66,22 @@ class Intervals:
     spread_factor: float  # from the bags' standard deviation to the ensemble's standard error
     floor: float | None  # no bound is below it
     reshaping: Reshaping | None = None
+    power: float = 1.0  # residuals are those of the target to this power, so that few reach below 0
 
     def quantiles(
         self, inputs: Inputs, centres: Floats, spreads: Floats, levels: Floats, n_jobs: int | None
     ) -> Floats:
-        """(n_rows, n_levels); minus infinity stands for the floor. `spreads` are the bags' variances."""
+        """(n_rows, n_levels). `spreads` are the bags' variances."""
         inputs, noise = with_prediction(inputs, centres), np.ones(len(centres))
         if self.noise:
             noise = self.noise.variances(self.noise.ensemble.outputs(inputs, n_jobs))
-        shares, at_floor = levels[None], np.zeros((1, 1), np.bool_)
-        if self.reshaping:
-            shares, at_floor = self.reshaping.shares(self.reshaping.ensemble.outputs(inputs, n_jobs), levels)
-        reach = self.residuals.at(shares)
-        return np.where(at_floor, -np.inf, centres[:, None] + np.sqrt(noise + spreads)[:, None] * reach)
+        shares = levels[None]
+        if reshaping := self.reshaping:
+            shares, at_floor = reshaping.shares(reshaping.ensemble.outputs(inputs, n_jobs), levels)
+        centres, spreads = powered(centres, spreads, self.power)
+        ends = centres[:, None] + np.sqrt(noise + spreads)[:, None] * self.residuals.at(shares)
+        ends = ends if self.power == 1 else np.maximum(ends, 0) ** (1 / self.power)
+        return np.where(at_floor, reshaping.floor, ends) if reshaping else ends
 
     def standard_errors(self, spreads: Floats, n_bags: int, level: float) -> Floats:
         """Times Student's t: half the width of a confidence interval."""
@@ -88,6 +92,13 @@ class Intervals:
                 "A confidence interval needs the spread of at least 2 bags. Use more estimators."
             )
         return stdtrit(n_bags - 1, (1 + level) / 2) * self.spread_factor * np.sqrt(spreads)
+
+
+def powered(centres: Floats, spreads: Floats, power: float) -> tuple[Floats, Floats]:
+    """Predictions to a power, and about what that makes of the bags' variances."""
+    if power == 1:
+        return centres, spreads
+    return centres**power, ((centres + np.sqrt(spreads)) ** power - centres**power) ** 2
 
 
 def with_prediction(inputs: Inputs, predictions: Floats) -> Inputs:

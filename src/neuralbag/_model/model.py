@@ -58,7 +58,7 @@ class Model:
             ends = self.intervals.quantiles(inputs.take(rows), centres, spreads, tails, n_jobs)
             reach = np.maximum((ends - centres[:, None]) * [-1, 1], 0)  # an interval holds its prediction
             if not self.intervals.residuals.reaches(tails[1]):  # too few rows to tell the tails apart
-                reach[:] = np.maximum(reach, np.where(np.isinf(reach), 0, reach)[:, ::-1])
+                reach[:] = reach.max(axis=1, keepdims=True)
             if kind == "confidence":  # the true curve cannot be less certain than a new row on it
                 half = self.intervals.standard_errors(spreads, self.ensemble.n_bags, level)
                 reach = np.minimum(half[:, None], reach)

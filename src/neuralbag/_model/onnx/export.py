@@ -73,40 +73,36 @@ def _add_numbers(graph: Graph, model: Model, inputs: Encoded, members: Tensor, l
     inputs = replace(inputs, numbers=[*inputs.numbers, centres.cast(FLOAT).op("Unsqueeze", integers(0, 1))])
     intervals, tails = model.intervals, tail_shares(model.intervals.residuals, level)
     noise = _noise(graph, intervals.noise, inputs) if intervals.noise else 1
-    scales = (spreads / max(model.ensemble.n_bags - 1, 1) + noise).op("Sqrt")
-    (low, floored), (high, both_floored) = _residual_quantiles(graph, intervals, inputs, tails)
-    below, above = low.op("Neg").op("Max", 0), high.op("Max", 0)
-    if both_floored is not None:
-        above = both_floored.op("Where", 0, above)
+    spreads, middles, power = spreads / max(model.ensemble.n_bags - 1, 1), centres, intervals.power
+    if power != 1:
+        middles = centres.op("Pow", power)
+        spreads = ((centres + spreads.op("Sqrt")).op("Pow", power) - middles).op("Pow", 2)
+    scales, reshaping = (spreads + noise).op("Sqrt"), intervals.reshaping
+    chances = _outputs(graph, reshaping.ensemble, inputs) if reshaping else None
+    low, high = (_quantile(intervals, middles, scales, chances, tail) for tail in tails)
+    below, above = (centres - low).op("Max", 0), (high - centres).op("Max", 0)
     if not intervals.residuals.reaches(tails[1]):
-        below, above = (
-            below.op("Max", above),
-            above.op("Max", floored.op("Where", 0, below) if floored else below),
-        )
-    lower = centres - scales * below
-    lower = floored.op("Where", -np.inf, lower) if floored else lower
-    graph.output("lower", _restored(model.target, lower, intervals.floor), DOUBLE)
-    graph.output("upper", _restored(model.target, centres + scales * above, intervals.floor), DOUBLE)
+        below = above = below.op("Max", above)
+    graph.output("lower", _restored(model.target, centres - below, intervals.floor), DOUBLE)
+    graph.output("upper", _restored(model.target, centres + above, intervals.floor), DOUBLE)
 
 
-def _residual_quantiles(
-    graph: Graph, intervals: Intervals, inputs: Encoded, levels: tuple[float, float]
-) -> list[tuple[Tensor, Tensor | None]]:
-    """For each level, as in `Intervals.quantiles`: the scaled residual, and where the floor stands in."""
-    residuals, reshaping = intervals.residuals, intervals.reshaping
-    if reshaping is None:
-        return [(graph.constant(residuals.at(level)), None) for level in levels]
-    chances, found = _outputs(graph, reshaping.ensemble, inputs), []
-    n_bins = len(reshaping.edges) - 1
-    in_bins = chances.op("Gather", integers(*range(n_bins))).op("Max", 1e-30)
-    at_floor = chances.op("Gather", integers(-1)) * float(reshaping.has_floor)
-    starts = at_floor + in_bins.op("CumSum", np.int64(0), exclusive=1)
-    for level in levels:
+def _quantile(
+    intervals: Intervals, middles: Tensor, scales: Tensor, chances: Tensor | None, level: float
+) -> Tensor:
+    """(1, rows), as `Intervals.quantiles`."""
+    graph, residuals, reshaping = middles.graph, intervals.residuals, intervals.reshaping
+    reach = graph.constant(residuals.at(level))
+    if reshaping and chances:
+        in_bins = chances.op("Gather", integers(*range(len(reshaping.edges) - 1))).op("Max", 1e-30)
+        at_floor = chances.op("Gather", integers(-1)) * float(reshaping.has_floor)
+        starts = at_floor + in_bins.op("CumSum", np.int64(0), exclusive=1)
         passed = ((graph.constant(level) - starts) / in_bins).op("Clip", 0, 1)
         shares = graph.op("MatMul", np.diff(reshaping.edges)[None], passed)
-        floored = at_floor.op("GreaterOrEqual", level) if reshaping.has_floor else None
-        found.append((interpolated(shares, residuals.knots[None], residuals.values[None]), floored))
-    return found
+        reach = interpolated(shares, residuals.knots[None], residuals.values[None])
+    ends = middles + scales * reach
+    ends = ends if intervals.power == 1 else ends.op("Max", 0).op("Pow", 1 / intervals.power)
+    return at_floor.op("GreaterOrEqual", level).op("Where", reshaping.floor, ends) if reshaping else ends
 
 
 def _outputs(graph: Graph, ensemble: Ensemble, inputs: Encoded) -> Tensor:
