@@ -3,6 +3,7 @@
 import copy
 import json
 import tracemalloc
+import warnings
 from dataclasses import replace
 from functools import reduce
 from operator import getitem
@@ -225,10 +226,10 @@ def test_labels_keep_their_type(dtype, tmp_path):
     assert_array_equal(load(tmp_path / "model").predict(X), model.predict(X), strict=True)
 
 
-@pytest.mark.filterwarnings("ignore:The target in row 7")
 @both_kinds
 def test_the_file_holds_no_rows_values(kind, tmp_path):
     X, y = houses()
+    warnings.filterwarnings("ignore", "The target in row 7")  # the note must not quote it either
     X["email"] = [f"secret{row}@example.org" for row in range(len(X))]
     X.loc[7, ["area", "town"]], y[7] = (98765.4321, "secret town"), 56789.1234
     model, groups = quick(kind), [f"secret group {row // 2}" for row in range(len(X))]
