@@ -20,15 +20,21 @@ from numpy.typing import NDArray
 from .cells import Cells, Coded, Dates, as_number, level_text, refuse_infinity, to_dates, to_numbers
 from .frames import Table
 from .inputs import Inputs
-from .levels import ROUGHLY_MISSING, level_matcher, merge_spellings, respelled, worth_merging
+from .levels import MISSING_WORDS, ROUGHLY_MISSING, level_matcher, merge_spellings, respelled, worth_merging
 from .names import rough_keys, tidy
 from .scaling import DAY, Cycle, Scaling, cycle_inputs, learn_cycles, learn_scaling, scale
+from .sparse import matrix_tokens
+from .tokens import Tokens
+from .vocabulary import Keys, Vocabulary, commonest, learn_vocabulary, weighted_tokens
+from .words import cell_keys, normalised
 
 if TYPE_CHECKING:
     from .text_column import TextColumn
 
 MAX_LEVELS = 65_535  # a column's level for missing cells included
 _MOST_TIDIED = 4_096
+_SHORT_TEXT = 80  # letters, on average
+_LEVEL_SHARE = 0.2
 Count = Annotated[int, Meta(ge=0, le=sys.maxsize)]
 WithinDay = Annotated[float, Meta(ge=-DAY, le=DAY)]
 RowSelection = NDArray[np.intp] | slice
@@ -44,6 +50,7 @@ class Column(Struct, frozen=True, dict=True, forbid_unknown_fields=True, tag_fie
     number_positions: tuple[int, ...] = ()
     code_positions: tuple[int, ...] = ()  # at most one
     levels: ClassVar[tuple[str, ...]] = ()
+    token_positions: ClassVar[tuple[int, ...]] = ()
 
     @property
     def kind(self) -> str:
@@ -59,8 +66,12 @@ class Column(Struct, frozen=True, dict=True, forbid_unknown_fields=True, tag_fie
         return int(self.n_missing > 0)
 
     @property
+    def n_tokens(self) -> int:
+        return 0
+
+    @property
     def is_used(self) -> bool:
-        return bool(self.n_numbers or self.n_levels)
+        return bool(self.n_numbers or self.n_levels or self.n_tokens)
 
     def read(self, text: "TextColumn") -> tuple[Cells, Self]:
         """The values of cells that are written as text, and the column with what they show of spelling."""
@@ -70,8 +81,10 @@ class Column(Struct, frozen=True, dict=True, forbid_unknown_fields=True, tag_fie
         """The column with the statistics of these rows, which may show it to be constant or empty."""
         raise NotImplementedError
 
-    def encode(self, table: Table, position: int, inputs: Inputs) -> None:
+    def encode(self, table: Table, position: int, inputs: Inputs) -> Tokens | None:
+        """Fill in its numbers and codes, and return its tokens if it has any."""
         inputs.codes[:, self.code_positions[0]] = table.coded(position).index < 0
+        return None
 
     def describe(self) -> str:
         """One short line on how the column is used, without its name."""
@@ -363,4 +376,99 @@ class Category(Column, frozen=True, tag="category"):
         return f"category, {n:,} level{'s' * (n != 1)}{rare}" + ", ordered" * self.n_numbers
 
 
-AnyColumn = Number | Boolean | Date | Category | Constant | Empty
+class Tokenised(Column, frozen=True):
+    """A column whose cells are sets of tokens."""
+
+    vocabulary: Vocabulary | None = None  # a file's schema has none
+    token_positions: tuple[int, ...] = ()  # type: ignore[misc]
+
+    @property
+    def n_tokens(self) -> int:
+        return len(self.vocabulary or ())
+
+
+class FreeText(Tokenised, frozen=True, tag="text"):
+    """It feeds its tokens and its length and, if whole cells repeat, also a code. It keeps only hashes."""
+
+    with_runs: bool = False  # of letters, which suit names with their slips and abbreviations
+    hashed_levels: Keys | None = None  # keys[i] has code i + 1
+    length_scaling: Scaling | None = None  # of the log of the number of letters
+
+    def __post_init__(self) -> None:
+        if self.n_levels > MAX_LEVELS:
+            raise ValueError(f"The levels of {self.name!r:.80} are too many")
+
+    @property
+    def n_numbers(self) -> int:
+        return int(self.length_scaling is not None)
+
+    @property
+    def n_levels(self) -> int:
+        return len(self.hashed_levels or ()) + (self.n_missing > 0)
+
+    def learn(self, cells: Any, rows: RowSelection) -> Column:
+        written, n_missing = cells.count(rows)
+        counts: dict[str, int] = {}
+        for cell, count in zip(map(normalised, written), written.values(), strict=True):
+            counts[cell] = counts.get(cell, 0) + count
+        n_missing += sum(counts.pop(word, 0) for word in MISSING_WORDS)
+        if not counts or (len(counts) == 1 and not n_missing):
+            return (Constant if counts else Empty)(self.name, n_missing, len(counts))
+        texts = sorted(counts)  # an order that does not depend on the frame's library
+        repeats = np.array([counts[text] for text in texts])
+        with_runs = sum(map(len, texts)) <= _SHORT_TEXT * len(texts)
+        vocabulary = learn_vocabulary(texts, repeats, int(repeats.sum()) + n_missing, with_runs)
+        levels = commonest(repeats, MAX_LEVELS - 1)
+        if repeats[levels].sum() < _LEVEL_SHARE * repeats.sum():
+            levels = levels[:0]
+        return FreeText(
+            self.name,
+            n_missing,
+            len(texts),
+            vocabulary=vocabulary,
+            with_runs=bool(with_runs),
+            hashed_levels=Keys(np.unique(cell_keys([texts[level] for level in levels]))),
+            length_scaling=learn_scaling(np.sort(np.repeat(_log_lengths(texts), repeats))),
+        )
+
+    def encode(self, table: Table, position: int, inputs: Inputs) -> Tokens | None:
+        cells = table.coded(position)
+        texts = [normalised(level_text(value)) for value in cells.values]
+        texts = [*("" if text in MISSING_WORDS else text for text in texts), ""]  # the last is for index -1
+        missing = np.array([not text for text in texts])
+        if scaling := self.length_scaling:
+            lengths = scale(np.where(missing, scaling.median, _log_lengths(texts)), *scaling)
+            inputs.numbers[:, self.number_positions[0]] = lengths[cells.index]
+        for at in self.code_positions:
+            codes = missing * self.n_levels * (self.n_missing > 0)
+            if self.hashed_levels:
+                places, known = self.hashed_levels.find(cell_keys(texts))
+                codes[known] = places[known] + 1
+            inputs.codes[:, at] = codes[cells.index]
+        if not self.vocabulary:
+            return None
+        return weighted_tokens(self.vocabulary, texts, self.with_runs).take(cells.index)
+
+    def _summary(self) -> str:
+        n = len(self.hashed_levels or ())
+        return f"text, {self.n_tokens:,} tokens" + f", {n:,} level{'s' * (n != 1)}" * (n > 0)
+
+
+def _log_lengths(texts: list[str]) -> NDArray[np.float64]:
+    return np.log1p(np.fromiter(map(len, texts), np.float64, len(texts)))
+
+
+class SparseColumns(Tokenised, frozen=True, tag="sparse"):
+    """All of a sparse matrix but its `filled` columns, which come before this one as numbers."""
+
+    n_columns: Count = 1  # of the whole matrix
+    filled: tuple[Count, ...] = ()
+
+    def encode(self, table: Table, position: int, inputs: Inputs) -> Tokens | None:
+        return matrix_tokens(self.vocabulary, table.data) if self.vocabulary else None
+
+    def _summary(self) -> str:
+        return f"sparse, {self.n_tokens:,} of {self.n_columns - len(self.filled):,} columns"
+
+
+AnyColumn = Number | Boolean | Date | Category | FreeText | SparseColumns | Constant | Empty

@@ -1,4 +1,4 @@
-"""From a table to the numbers and category codes that networks take."""
+"""From a table to the numbers, category codes and tokens that networks take."""
 
 import warnings
 from functools import cached_property
@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .cells import refuse_infinity
-from .columns import AnyColumn, Category, Column, Number
-from .frames import MAX_COLUMNS, Table, as_table
+from .columns import AnyColumn, Category, Column, FreeText, Number, SparseColumns, Tokenised
+from .frames import MAX_COLUMNS, SparseTable, Table, as_table, refuse_too_wide
 from .inputs import Inputs
 from .kinds import learn_column
 from .scaling import scale
+from .sparse import SplitMatrix, as_csr, learn_columns
+from .tokens import side_by_side
 
 Columns = Annotated[tuple[AnyColumn, ...], msgspec.Meta(min_length=1, max_length=MAX_COLUMNS)]
 _FEW_ROWS = 32
@@ -25,6 +27,13 @@ class _NumberColumns(NamedTuple):
     positions: NDArray[np.intp]  # (n,) in the table; they feed numbers[:, :n]
     scaling: NDArray[np.float64]  # (4, n), the fields of Scaling
     flags: NDArray[np.intp]  # (n,) in codes; -1 without a flag
+
+
+class TokenCount(NamedTuple):
+    """The size of one column of tokens."""
+
+    n_tokens: int  # in its vocabulary
+    per_row: float
 
 
 class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
@@ -48,7 +57,27 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
                 column, number_positions=numbers, code_positions=codes
             )
             n_numbers, n_codes = n_numbers + len(numbers), n_codes + len(codes)
+        n_tokenised = 0
+        for position, column in enumerate(columns):
+            if isinstance(column, Tokenised):
+                own = (n_tokenised,) if column.n_tokens else ()
+                columns[position] = msgspec.structs.replace(column, token_positions=own)
+                n_tokenised += len(own)
+            if isinstance(column, SparseColumns) and not (
+                len(column.filled) == position == len(columns) - 1
+                and max(column.filled, default=0) < column.n_columns
+            ):
+                raise ValueError("The columns do not fit their sparse matrix")
         msgspec.structs.force_setattr(self, "columns", tuple(columns))
+
+    @property
+    def sparse(self) -> SparseColumns | None:
+        """The last column, after a fit on a sparse matrix. The columns are then not those of the matrix."""
+        return last if isinstance(last := self.columns[-1], SparseColumns) else None
+
+    @cached_property
+    def n_features(self) -> int:
+        return self.sparse.n_columns if self.sparse else len(self.columns)
 
     @cached_property
     def n_numbers(self) -> int:
@@ -60,13 +89,26 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         return tuple(n for _, n in sorted((c.code_positions, c.n_levels) for c in self.columns if c.n_levels))
 
     @cached_property
+    def token_counts(self) -> tuple[TokenCount, ...]:
+        vocabularies = (column.vocabulary for column in self.columns if isinstance(column, Tokenised))
+        return tuple(TokenCount(len(each), each.per_row) for each in vocabularies if each)
+
+    @cached_property
     def feature_names(self) -> tuple[str, ...] | None:
         return tuple(column.name for column in self.columns) if self.named else None
+
+    def table(self, X: Any) -> Table:
+        """`X` with one column for each of `columns`."""
+        return self._aligned(as_table(X))
+
+    def _aligned(self, table: Table) -> Table:
+        return SplitMatrix(as_csr(table.data), sparse.filled) if (sparse := self.sparse) else table
 
     def encode(self, X: Any, owner: str = "Encoding") -> Inputs:
         """Encode rows with the columns that were learned. `owner` is the name used in messages."""
         table = as_table(X)
         self._check_columns(table, owner)
+        table = self._aligned(table)
         if table.n_rows <= _FEW_ROWS:
             table = table.as_array()
         inputs = Inputs(
@@ -75,9 +117,24 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         )
         if self._number_columns.positions.size:
             self._encode_numbers(table, inputs)
-        for position, column in self._other_columns:
-            column.encode(table, position, inputs)
-        return inputs
+        tokens = [own for j, column in self._other_columns if (own := column.encode(table, j, inputs))]
+        return inputs._replace(tokens=side_by_side(tokens)) if tokens else inputs
+
+    def mix(self, first: Inputs, second: Inputs, from_first: NDArray[np.bool_]) -> Inputs:
+        """Rows with the cells of `first` where the (n_rows, n_columns) mask is true, else of `second`."""
+        numbers, codes, tokens = (from_first.take(sources, axis=1) for sources in self._sources)
+        return Inputs(
+            np.where(numbers, first.numbers, second.numbers),
+            np.where(codes, first.codes, second.codes),
+            first.tokens.where(tokens, second.tokens) if tokens.size else first.tokens,
+        )
+
+    @cached_property
+    def _sources(self) -> list[NDArray[np.intp]]:
+        """For each column of numbers, of codes and of tokens, the table's column that feeds it."""
+        fed = zip(*((c.number_positions, c.code_positions, c.token_positions) for c in self.columns), strict=True)
+        pairs = (sorted((at, j) for j, positions in enumerate(part) for at in positions) for part in fed)
+        return [np.array([j for _, j in part], np.intp) for part in pairs]
 
     def describe(self) -> Any:
         """A data frame with a row for each column, indexed by its name."""
@@ -123,9 +180,9 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
             numbered = _is_numbering(self.labels) or (not table.names and _is_numbering(given))
             if not numbered or set(given) == set(fitted):
                 raise ValueError(_name_mismatch(fitted, given))
-        if table.n_columns != len(self.columns):
+        if table.n_columns != self.n_features:
             raise ValueError(
-                f"X has {table.n_columns} features, but {owner} is expecting {len(self.columns)} features "
+                f"X has {table.n_columns} features, but {owner} is expecting {self.n_features} features "
                 "as input."
             )
         if self.named and not table.names:
@@ -154,39 +211,51 @@ def _name_mismatch(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:
     return "\n".join(["The feature names should match those that were passed during fit.", *lines, ""])
 
 
-def learn_encoding(X: Any, categorical: Any = "from_dtype", rows: Any = None) -> Encoding:
+def learn_encoding(X: Any, categorical: Any = "from_dtype", rows: Any = None, text: Any = None) -> Encoding:
     """Learn how to encode a table from the rows at positions `rows`, or from all.
 
     Text and categorical types are categories, and so are the columns that `categorical` gives by names,
-    positions or a boolean mask.
+    positions or a boolean mask. `text` gives those of free text in the same way, or is "auto" to find them.
     """
     table = as_table(X)
-    declared = _declared_positions(categorical, table)
+    declared = _declared_positions(categorical, table, "categorical_features", "from_dtype")
+    texts = _declared_positions(text, table, "text_features", "auto")
     rows = slice(None) if rows is None else np.asarray(rows)
     if not isinstance(rows, slice) and not rows.size:
         raise ValueError("There are no rows to learn from.")
+    if isinstance(table, SparseTable):
+        if declared or texts:
+            raise ValueError("A sparse matrix has no categorical_features or text_features. Leave them out.")
+        return _learn_matrix(as_csr(table.data), rows)
+    refuse_too_wide(table.n_columns)
     untyped = isinstance(table.data, np.ndarray) and table.data.dtype.kind in "UST"
     columns: Any = tuple(
-        Category(table.name(j)).learn(table.coded(j), rows)
-        if j in declared
-        else learn_column(table.name(j), table.cells(j), rows, untyped)
+        (FreeText if j in texts else Category)(table.name(j)).learn(table.coded(j), rows)
+        if j in texts or j in declared
+        else learn_column(table.name(j), table.cells(j), rows, untyped, find_text=isinstance(text, str))
         for j in range(table.n_columns)
     )
     return Encoding(columns, table.names is not None, () if table.names else tuple(map(str, table.labels)))
 
 
-def _declared_positions(categorical: Any, table: Table) -> set[int]:
-    if categorical is None or (isinstance(categorical, str) and categorical == "from_dtype"):
+def _learn_matrix(matrix: Any, rows: Any) -> Encoding:
+    filled, vocabulary = learn_columns(matrix if isinstance(rows, slice) else matrix[rows])
+    table, last = SplitMatrix(matrix, filled), len(filled)
+    numbers: Any = [Number(table.name(j)).learn(table.cells(j), rows) for j in range(last)]
+    rest = SparseColumns(table.name(last), vocabulary=vocabulary, n_columns=matrix.shape[1], filled=filled)
+    return Encoding((*numbers, rest), named=False)
+
+
+def _declared_positions(given: Any, table: Table, parameter: str, default: str) -> set[int]:
+    if given is None or (isinstance(given, str) and given == default):
         return set()
-    entries = list(categorical) if np.iterable(categorical) and not isinstance(categorical, str) else None
-    if entries is None:
-        raise ValueError(
-            f"categorical_features is {categorical!r}. Pass 'from_dtype', or a list of names or positions."
-        )
+    if isinstance(given, str) or not np.iterable(given):
+        raise ValueError(f"{parameter} is {given!r}. Pass {default!r}, or a list of names or positions.")
+    entries = list(given)
     if entries and all(isinstance(entry, bool | np.bool_) for entry in entries):
         if len(entries) != table.n_columns:
             raise ValueError(
-                f"categorical_features is a mask of {len(entries)} for {table.n_columns} columns. "
+                f"{parameter} is a mask of {len(entries)} for {table.n_columns} columns. "
                 "Give one entry for each column."
             )
         return set(np.flatnonzero(entries).tolist())
@@ -199,7 +268,7 @@ def _declared_positions(categorical: Any, table: Table) -> set[int]:
             positions.add(int(entry) % table.n_columns)
         else:
             raise ValueError(
-                f"categorical_features holds {entry!r}, which is not a column of X. Use "
+                f"{parameter} holds {entry!r}, which is not a column of X. Use "
                 f"{'a name or ' if by_name else ''}a position from 0 to {table.n_columns - 1}."
             )
     return positions

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -134,6 +135,23 @@ class _PolarsTable(Table):
         return Table(array, self.labels, bool(self.names))
 
 
+class SparseTable(Table):
+    """A SciPy matrix of any width. Only a model that was fitted on dense columns reads it by column."""
+
+    def cells(self, position: int) -> Cells:
+        return array_cells(self._column(position), self.name(position))
+
+    def coded(self, position: int) -> Coded:
+        return code_array(self._column(position), self.name(position))
+
+    def _column(self, position: int) -> NDArray[Any]:
+        return np.asarray(self._by_column[:, [position]].toarray()[:, 0])
+
+    @cached_property
+    def _by_column(self) -> Any:
+        return self.data.tocsc()
+
+
 def as_table(X: Any) -> Table:
     """Wrap what the user passed, without copying it, and refuse what is not a table."""
     if type(X) is np.ndarray:
@@ -145,20 +163,21 @@ def as_table(X: Any) -> Table:
         table = _PolarsTable(X, tuple(X.columns), named=True)
     elif _is_a(X, "pyarrow", "Table"):
         return as_table(X.to_pandas())
+    elif _is_a(X, "scipy.sparse", "sparray") or _is_a(X, "scipy.sparse", "spmatrix"):
+        table = SparseTable(_two_dimensional(X))
     else:
         table = Table(_two_dimensional(_as_array(X)))
     if not (table.n_rows and table.n_columns):
         what = "feature(s)" if table.n_rows else "sample(s)"
         raise ValueError(f"X has 0 {what} (shape={table.data.shape}) while a minimum of 1 is required.")
-    refuse_too_wide(table.n_columns)
     return table
 
 
 def refuse_too_wide(n_columns: int) -> None:
     if n_columns > MAX_COLUMNS:
         raise ValueError(
-            f"The table has {n_columns:,} columns and the limit is {MAX_COLUMNS:,}. Select fewer, or pass "
-            "categories as one column each instead of one-hot."
+            f"The table has {n_columns:,} columns and the limit is {MAX_COLUMNS:,}. Select fewer, pass "
+            "categories as one column each instead of one-hot, or pass a sparse matrix."
         )
 
 
@@ -168,8 +187,6 @@ def _is_a(X: Any, library: str, name: str) -> bool:
 
 
 def _as_array(X: Any) -> NDArray[Any]:
-    if hasattr(X, "toarray"):
-        raise TypeError("Sparse input is not supported. Pass X.toarray(), or categories as one column each.")
     if _is_a(X, "polars", "LazyFrame"):
         raise TypeError("X is a LazyFrame. Pass X.collect().")
     if isinstance(X, list | tuple):

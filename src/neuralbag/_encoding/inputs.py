@@ -5,14 +5,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .tokens import NO_TOKENS, Tokens
+
 
 class Inputs(NamedTuple):
     numbers: NDArray[np.float32]  # (n_rows, n_numbers), C order, finite
     codes: NDArray[np.uint16]  # (n_rows, n_categories), C order; 0 is "nothing known"
+    tokens: Tokens = NO_TOKENS
 
     @property
     def n_rows(self) -> int:
         return len(self.numbers)
 
     def take(self, rows: Any) -> "Inputs":
-        return Inputs(self.numbers[rows], self.codes[rows])
+        return Inputs(self.numbers[rows], self.codes[rows], self.tokens.take(rows))
+
+    def blocks(self) -> list[NDArray[Any]]:
+        """Arrays (n_rows, any width), the numbers first, in which two rows are equal if their inputs are."""
+        return [self.numbers, self.codes, *([self.tokens.digests()] if self.tokens.n_columns else [])]

@@ -2,7 +2,8 @@
 
 import math
 import re
-from itertools import compress
+from collections import Counter
+from itertools import chain, compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +21,8 @@ from .cells import (
     level_text,
     refuse_complex,
 )
-from .columns import Boolean, Category, Column, Date, Number, RowSelection, Scaled, Spelling
+from .columns import Boolean, Category, Column, Date, FreeText, Number, RowSelection, Scaled, Spelling
+from .words import terms
 
 if TYPE_CHECKING:
     from .text_column import TextColumn
@@ -29,14 +31,18 @@ if TYPE_CHECKING:
 _PARSABLE = re.compile(r"(?i)\W*(\d|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec).*\d)")
 _PADDED = re.compile(r"0\d")  # 007 is a code, not a quantity
 _MOST_STEPS = 30  # of a scale such as "<1", 1, 2, ... 20, ">20"
+_MANY_LEVELS = 100  # with fewer, a category's own levels say all that its words could
+_TEXT_SAMPLE, _TEXT_SAMPLE_LETTERS = 256, 300
 
 
-def learn_column(name: str, cells: Cells, rows: RowSelection, untyped: bool) -> Column:
+def learn_column(name: str, cells: Cells, rows: RowSelection, untyped: bool, find_text: bool) -> Column:
     """Learn a frame's column from some rows. `untyped` says that all its table is text, numbers included."""
     if not isinstance(cells, Coded):
         return (Date(name) if isinstance(cells, Dates) else Number(name)).learn(cells, rows)
     try:
         column = Category(name) if cells.declared else _kind_of_objects(name, cells, untyped)
+        if find_text and isinstance(column, Category) and is_free_text(cells, rows):
+            return FreeText(name).learn(cells, rows)
         learned = column.learn(cells, rows)
     except ValueError as error:
         raise ValueError(
@@ -45,6 +51,21 @@ def learn_column(name: str, cells: Cells, rows: RowSelection, untyped: bool) -> 
     if learned.n_missing and learned.n_distinct == 1 and any(isinstance(v, str) for v in cells.values):
         return Category(name).learn(cells, rows)  # its gaps may be words, which a constant would not know
     return learned
+
+
+def is_free_text(cells: Coded, rows: RowSelection) -> bool:
+    """Whether there are many different cells, made of several words, which they share with one another."""
+    if len(cells.values) < 10 or cells.order:
+        return False
+    counts = np.bincount(cells.index[rows].astype(np.intp) + 1)[1:]
+    held, n_rows = np.flatnonzero(counts), counts.sum()
+    # A categorical type is somebody's choice, unless it is of no use as one.
+    if len(held) < max(10, n_rows / 2 if cells.declared else min(_MANY_LEVELS, n_rows / 2)):
+        return False
+    sample = [level_text(cells.values[at]) for at in held[:: -(-len(held) // _TEXT_SAMPLE)].tolist()]
+    words = Counter(chain.from_iterable(set(terms(cell[:_TEXT_SAMPLE_LETTERS])) for cell in sample))
+    n_shared = sum(count for count in words.values() if count > 1)
+    return words.total() >= 1.75 * len(sample) and n_shared >= 0.2 * words.total()
 
 
 def _kind_of_objects(name: str, cells: Coded, untyped: bool) -> Column:

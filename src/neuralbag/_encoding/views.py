@@ -124,7 +124,7 @@ class Views:
         return *views, counts, View("crosses", (), tuple(range(n_codes, n_codes + len(self.crosses))))
 
     def widen(self, inputs: Inputs) -> Inputs:
-        numbers, codes = inputs
+        numbers, codes, tokens = inputs
         if self.transforms or self.counts:
             at, n_extra = (
                 numbers.shape[1],
@@ -141,7 +141,7 @@ class Views:
                 numbers[:, column] = count.scores[codes[:, count.column]]
         if self.crosses:
             codes = np.column_stack([codes, *(cross(codes).astype(np.uint16) for cross in self.crosses)])
-        return Inputs(numbers, codes)
+        return Inputs(numbers, codes, tokens)
 
 
 def learn_views(encoding: Encoding, inputs: Inputs, names: Collection[str]) -> Views:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._encoding.columns import Boolean, Category, Column, Date, Number, Scaled
+from .._encoding.columns import Boolean, Category, Column, Date, FreeText, Number, Scaled
 from .._encoding.frames import to_pandas
-from .._encoding.kinds import kind_of_text
+from .._encoding.kinds import is_free_text, kind_of_text
 from .._encoding.names import find_columns, listed
 from .._encoding.schema import Schema
 from .._encoding.text_column import TextColumn, distinct, matches
@@ -37,6 +37,10 @@ class TrainingTable:
     notes: tuple[str, ...]  # sentences on what was left out or merged, for the user to see
 
     @property
+    def text_features(self) -> list[str]:
+        return [field.name for field in self.schema.fields if isinstance(field, FreeText)]
+
+    @property
     def named_y(self) -> pd.Series:
         return pd.Series(self.y, dtype=self.y.dtype, name=self.schema.target and self.schema.target.name)
 
@@ -47,6 +51,7 @@ def read_training(
     *,
     task: str | None = None,
     categorical: Sequence[str] = (),
+    free_text: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     weight: str | None = None,
     exposure: str | None = None,
@@ -56,14 +61,15 @@ def read_training(
 ) -> TrainingTable:
     """Read and type a whole file. Rows come sorted by `order_by`, which stays a feature unless ignored.
 
-    With `exposure`, the targets are rates, and the weights are multiplied by it.
+    With `exposure`, the targets are rates, and the weights are multiplied by it. Unless `free_text` is
+    None, columns of free text are looked for, beside those that it names.
     """
     options = options or FileOptions()
     if task not in (None, *TASKS):
         raise ValueError(f"--task is {task!r}. Pass regression or classification.")
     named = [
         name
-        for name in (target, weight, exposure, group, order_by, *categorical, *ignore)
+        for name in (target, weight, exposure, group, order_by, *categorical, *(free_text or ()), *ignore)
         if name is not None
     ]
     chunk = read_whole(source, named, options)
@@ -84,6 +90,10 @@ def read_training(
     ]
     chunk = without_totals(chunk, notes) if len(chunk.rows) > 1 else chunk
     fields: dict[int, Any] = {at[name]: Category(chunk.header[at[name]]) for name in categorical}
+    for name in free_text or ():
+        if at[name] not in features:
+            raise ValueError(f"--text names {name!r}, which is not a column to learn from.")
+        fields[at[name]] = FreeText(chunk.header[at[name]])
     text = text_column(chunk, at[target], reading)
     fields[at[target]] = _target_kind(text, task, at[target] in fields, notes)
     present = _rows_with_target(text, fields[at[target]], notes)
@@ -95,6 +105,8 @@ def read_training(
     for j in needed:
         if j not in fields:
             fields[j], note = kind_of_text(texts[j])
+            if free_text is not None and _is_prose(texts[j], fields[j]):
+                fields[j], note = FreeText(texts[j].name), None
             notes += [note] if note else []
     values = {}
     read = read_columns(list(texts.values()), [fields[j] for j in needed], Sums())
@@ -126,6 +138,10 @@ def read_training(
         n_without_target=int((~present).sum()),
         notes=tuple(notes),
     )
+
+
+def _is_prose(text: TextColumn, column: Column) -> bool:
+    return isinstance(column, Category) and is_free_text(text.coded(), slice(None))
 
 
 def _target_kind(text: TextColumn, task: str | None, declared: bool, notes: list[str]) -> Column:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._encoding.cells import level_text
-from .._encoding.columns import Column, Scaled
+from .._encoding.columns import Column, FreeText, Scaled
 from .._encoding.frames import Table
 
 MISSING = "(missing)"
@@ -36,8 +36,14 @@ def quantities(table: Table, position: int, column: Scaled, rows: NDArray[np.int
 def texts(table: Table, position: int, column: Column, rows: NDArray[np.intp]) -> Sequence[str]:
     if not isinstance(column, Scaled):
         coded = table.coded(position)
-        return [MISSING if i < 0 else level_text(coded.values[i]) for i in coded.index[rows]]
+        shown = _length if isinstance(column, FreeText) else level_text
+        return [MISSING if i < 0 else shown(coded.values[i]) for i in coded.index[rows]]
     return [MISSING if np.isnan(v) else _text(v) for v in quantities(table, position, column, rows)]
+
+
+def _length(value: Any) -> str:
+    """Free text may hold anything about anyone, so it is never shown."""
+    return f"(text of {len(level_text(value)):,} characters)"
 
 
 def _text(value: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._encoding.columns import Scaled
+from .._encoding.columns import Column, Scaled, Tokenised
 from .._encoding.frames import Table
 from .cells import MISSING, as_written, quantities
 from .importance import with_swaps
@@ -22,6 +22,11 @@ class Dependence:
     grid: NDArray[Any]  # (n_points,) rising numbers or moments; empty for a column of levels
     levels: list[str]  # those that follow the grid: categories, the values of a flag, or "missing"
     means: NDArray[np.float64]  # (n_points + n_levels, n_outputs)
+
+
+def has_values(column: Column) -> bool:
+    """Text and sparse rows have none that could label an axis."""
+    return not isinstance(column, Tokenised)
 
 
 def dependence(raw: Table, table: Sample, sample: Sample, position: int, n_jobs: int | None) -> Dependence:

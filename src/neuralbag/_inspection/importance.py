@@ -47,7 +47,7 @@ def oob_importance(
 
 
 def used_columns(model: Model) -> list[int]:
-    return [j for j, column in enumerate(model.encoding.columns) if column.n_numbers or column.n_levels]
+    return [j for j, column in enumerate(model.encoding.columns) if column.is_used]
 
 
 def loss_rises(
@@ -108,3 +108,6 @@ def _copy_cells(into: Sample, place: slice, position: int, source: Inputs, rows:
         into.inputs.numbers[place, number] = source.numbers[rows, number]
     for code in column.code_positions:
         into.inputs.codes[place, code] = source.codes[rows, code]
+    for text in column.token_positions:  # rows that were taken from one table share its entries
+        assert into.inputs.tokens.ids is source.tokens.ids
+        into.inputs.tokens.spans[place, text] = source.tokens.spans[rows, text]

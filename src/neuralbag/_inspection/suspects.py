@@ -75,13 +75,13 @@ def _leaks(table: Sample) -> list[int]:
 
 
 def _sort_keys(sample: Sample, position: int) -> list[NDArray[Any]]:
-    column, (numbers, codes) = sample.model.encoding.columns[position], sample.inputs
+    column, (numbers, codes, _) = sample.model.encoding.columns[position], sample.inputs
     return [numbers[:, i] for i in column.number_positions[:1]] + [codes[:, i] for i in column.code_positions]
 
 
 def _distinct(sample: Sample) -> Sample:
     """Without copies, which any column would sort next to each other."""
     first_rows: dict[bytes, int] = {}
-    for row, (numbers, codes) in enumerate(zip(*sample.inputs, strict=True)):
-        first_rows.setdefault(numbers.tobytes() + codes.tobytes() + sample.targets[row].tobytes(), row)
+    for row, parts in enumerate(zip(*sample.inputs.blocks(), sample.targets, strict=True)):
+        first_rows.setdefault(b"".join(part.tobytes() for part in parts), row)
     return sample.take(list(first_rows.values()))

@@ -33,7 +33,8 @@ def check_schema(schema: Schema | None, model: Model) -> None:
 
 def check_model(model: Model) -> None:
     encoding, target, intervals = model.encoding, model.target, model.intervals
-    _check_ensemble(model.ensemble, Shape(encoding.n_numbers, encoding.n_levels, target.loss))
+    shape = Shape(encoding.n_numbers, encoding.n_levels, target.loss, token_counts=encoding.token_counts)
+    _check_ensemble(model.ensemble, shape)
     _require(
         _finite(target.offset, target.scale, target.floor or 0) and target.scale >= 0, "the target's units"
     )

@@ -102,4 +102,5 @@ def powered(centres: Floats, spreads: Floats, power: float) -> tuple[Floats, Flo
 
 
 def with_prediction(inputs: Inputs, predictions: Floats) -> Inputs:
+    """Without tokens: the prediction stands for them, and their tables would swell these small networks."""
     return Inputs(np.column_stack([inputs.numbers, predictions.astype(np.float32)]), inputs.codes)

@@ -1,8 +1,8 @@
 """Where a network's units lie in one buffer, and its weights in one flat array.
 
 The buffer has a line for each unit and a column for each row of the table. In order, it holds:
-a line of ones, the targets, the rows' weights; then the inputs (numbers, categories, embedded
-numbers); then each layer's outputs. Saved models rely on the order of the weights.
+a line of ones, the targets, the rows' weights; then the inputs (numbers, categories, pooled
+tokens, embedded numbers); then each layer's outputs. Saved models rely on the order of the weights.
 """
 
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._encoding.encoding import TokenCount
 from .._encoding.views import View, Views
 from .._losses import AnyLoss, Head
 from .._utils.jit import read_only
@@ -25,6 +26,7 @@ WIDEST_TILE = 32  # rows and weights are padded for the widest CPU, so that no s
 
 _ACTIVATIONS = {"relu": RELU, "silu": SILU, "tanh": TANH, "cosine": COSINE}
 _LOOKUP_WIDTH = 8
+_ENTRY_COST, _ENTRY_UNIT_COST = 40, 10  # of one token in a row, and of each unit that it feeds
 
 
 class Layer(NamedTuple):
@@ -62,12 +64,29 @@ class Category(NamedTuple):
         return slice(self.weights_at, self.weights_at + self.n_levels * self.width)
 
 
+class TokenTable(NamedTuple):
+    """Each token of a cell adds its value times its line of a learned matrix to `width` units."""
+
+    n_tokens: int
+    width: int
+    outputs_at: int
+    weights_at: int
+    column: int  # of the table's tokens
+    padded_stop: int  # of its weights; at least one is spare
+
+    @property
+    def weights(self) -> slice:
+        return slice(self.weights_at, self.weights_at + self.n_tokens * self.width)
+
+
 class Wiring(NamedTuple):
     """A layout as the kernels take it."""
 
     layers: NDArray[np.int64]  # a line for each Layer
     numbers: NDArray[np.int64]  # the columns of the table's numbers that are read
     categories: NDArray[np.int64]  # a line for each Category
+    token_tables: NDArray[np.int64]  # a line for each TokenTable
+    n_pooled: int  # the first so many feed inputs; the others add to the outputs
     head: Head
 
 
@@ -90,6 +109,7 @@ class Shape:
     loss: AnyLoss
     views: tuple[View, ...] = ()
     monotone: Monotone | None = None
+    token_counts: tuple[TokenCount, ...] = ()
 
     @property
     def n_outputs(self) -> int:
@@ -134,19 +154,36 @@ class Layout:
     categories: tuple[Category, ...]
     layers: tuple[Layer, ...]  # in running order
     roles: tuple[str, ...]  # of each layer: "periodic", "embedding", "scales" or "dense"
+    token_tables: tuple[TokenTable, ...] = ()  # their weights come after all others
 
     @property
     def n_units(self) -> int:
         return self.layers[-1].outputs_at + self.shape.n_outputs
 
     @property
-    def n_weights(self) -> int:
+    def tokens_at(self) -> int:
         return padded(self.layers[-1].weights.stop)
+
+    @property
+    def n_weights(self) -> int:
+        return self.token_tables[-1].padded_stop if self.token_tables else self.tokens_at
+
+    @cached_property
+    def n_pooled(self) -> int:
+        return sum(table.outputs_at < self.layers[-1].outputs_at for table in self.token_tables)
+
+    @cached_property
+    def token_cost(self) -> int:
+        """As many multiplications as would take the time of one row's tokens."""
+        per_row = [count.per_row for count in self.shape.token_counts]
+        return round(
+            sum(per_row[t.column] * (_ENTRY_COST + _ENTRY_UNIT_COST * t.width) for t in self.token_tables)
+        )
 
     @property
     def cost(self) -> int:
         """About how many multiplications one row's forward pass takes."""
-        return self.layers[-1].weights.stop - self.layers[0].weights_at + 16 * self.n_units
+        return self.layers[-1].weights.stop - self.layers[0].weights_at + 16 * self.n_units + self.token_cost
 
     @cached_property
     def head(self) -> Head:
@@ -156,12 +193,13 @@ class Layout:
     @cached_property
     def _tables(self) -> tuple[NDArray[np.int64], ...]:
         categories = np.array(self.categories, np.int64).reshape(-1, len(Category._fields))
-        return np.array(self.layers), np.array(self.numbers, np.int64), categories
+        tokens = np.array(self.token_tables, np.int64).reshape(-1, len(TokenTable._fields))
+        return np.array(self.layers), np.array(self.numbers, np.int64), categories, tokens
 
     @property
     def wiring(self) -> Wiring:
-        layers, numbers, categories = (read_only(table, np.int64) for table in self._tables)
-        return Wiring(layers, numbers, categories, self.head)
+        layers, numbers, categories, tokens = (read_only(table, np.int64) for table in self._tables)
+        return Wiring(layers, numbers, categories, tokens, self.n_pooled, self.head)
 
 
 def padded(count: int) -> int:
@@ -182,6 +220,9 @@ def lay_out(network: TunedNetwork, shape: Shape) -> Layout:
         next_weight += learned * n_levels * width
     if network.lookup_rate:
         next_weight = padded(next_weight)  # Adam's part starts on a tile
+    texts, pooled = range(len(shape.token_counts)), network.pooled_width
+    fed = [(column, pooled, next_unit + column * pooled) for column in texts if pooled]
+    next_unit += len(texts) * pooled
 
     def add(role: str, groups: int, n_in: int, n_out: int, at: int, to: int, activation: int) -> int:
         """Append a layer that reads units from `at` and writes from `to`; return the unit past its last."""
@@ -189,7 +230,7 @@ def lay_out(network: TunedNetwork, shape: Shape) -> Layout:
         if layers and layers[-1].activation != LINEAR:
             gradient = SLOPED_GRADIENT
         else:  # the embedding reads plain numbers; any other layer may have weights below it
-            gradient = PLAIN_GRADIENT if next_weight and role != "periodic" else NO_GRADIENT
+            gradient = PLAIN_GRADIENT if (next_weight or fed) and role != "periodic" else NO_GRADIENT
         layers.append(Layer(groups, n_in, n_out, at, to, next_weight, activation, gradient))
         roles.append(role)
         next_weight = layers[-1].weights.stop
@@ -211,4 +252,12 @@ def lay_out(network: TunedNetwork, shape: Shape) -> Layout:
             add("dense", 1, n_in, n_out, at, next_unit, activation),
         )
         n_in = n_out
-    return Layout(network, shape, numbers, tuple(categories), tuple(layers), tuple(roles))
+    n_added = shape.n_outputs if shape.n_outputs > 2 else 1  # of two classes, one's logit is enough
+    fed += [(column, n_added, next_unit - n_added) for column in texts if network.token_rate]
+    tables, next_weight = [], padded(next_weight)
+    for column, width, outputs_at in fed:
+        n_tokens = shape.token_counts[column].n_tokens
+        stop = padded(next_weight + n_tokens * width + 1)
+        tables.append(TokenTable(n_tokens, width, outputs_at, next_weight, column, stop))
+        next_weight = stop
+    return Layout(network, shape, numbers, tuple(categories), tuple(layers), tuple(roles), tuple(tables))

@@ -17,7 +17,7 @@ _HIDDEN = (1, -1, _FREE)  # the directions of a hidden layer's units, in turn
 
 @lru_cache(maxsize=16)
 def weight_bounds(layout: Layout) -> NDArray[np.float32]:
-    """(2, n_weights): each weight's least and greatest value, which are 0 or infinite. Empty if free."""
+    """(2, tokens_at): each weight's least and greatest value, which are 0 or infinite. Empty if free."""
     if (monotone := layout.shape.monotone) is None:
         return np.zeros((2, 0), np.float32)
     of_number = np.zeros(layout.shape.n_numbers, int)
@@ -29,7 +29,7 @@ def weight_bounds(layout: Layout) -> NDArray[np.float32]:
         if category.column in monotone.unused_codes:
             directions[category.outputs_at : category.outputs_at + category.width] = _UNUSABLE
 
-    bounds = np.repeat(np.array([[-np.inf], [np.inf]], np.float32), layout.n_weights, axis=1)
+    bounds = np.repeat(np.array([[-np.inf], [np.inf]], np.float32), layout.tokens_at, axis=1)
     for layer, role in zip(layout.layers, layout.roles, strict=True):
         assert layer.activation != SILU, "SiLU is not monotone"
         inputs = directions[layer.inputs_at :][: layer.groups * layer.n_in].reshape(layer.groups, -1, 1)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
+from .._encoding.tokens import NO_TOKENS, Tokens
 from .._losses import EXP, SOFTMAX, SQUAREPLUS
 from .._losses.base import KNEE, LEAST_LOG
 from .._utils.jit import helper, inlined, read_only
@@ -13,14 +14,26 @@ from .activations import LOG2_E, exp2
 from .layers import forward
 from .layout import INPUTS, ONE_HOT, ONES, ROW_WEIGHTS, TARGETS, Layout, Wiring
 from .simd import TILE, at_least, at_most, is_above, is_equal, load, square_root, store, zeros
+from .tokens import add_tokens
 
 _Array = Any  # inside compiled code: a flat, contiguous array
 _unsigned = np.uintp  # an index of this type is not checked for being negative
 _CACHE_LINE = 16  # floats
 
 
-def for_kernel(inputs: Inputs) -> Inputs:
-    return Inputs(read_only(inputs.numbers, np.float32), read_only(inputs.codes, np.uint16))
+def _read_only_tokens(tokens: Tokens) -> Tokens:
+    return Tokens._make(map(read_only, tokens, (np.int64, np.uint32, np.float32)))
+
+
+_NO_TOKENS = _read_only_tokens(NO_TOKENS)
+
+
+def for_kernel(inputs: Inputs, layout: Layout) -> Inputs:
+    tokens = _NO_TOKENS
+    if layout.token_tables:  # kernels check no bounds
+        assert inputs.tokens.spans.shape[:2] == (inputs.n_rows, len(layout.shape.token_counts))
+        tokens = _read_only_tokens(inputs.tokens)
+    return Inputs(read_only(inputs.numbers, np.float32), read_only(inputs.codes, np.uint16), tokens)
 
 
 def new_buffers(layout: Layout, slab: int, count: int, spare_lines: int = 0) -> NDArray[np.float32]:
@@ -57,15 +70,20 @@ def category(categories: Any, index: int) -> Any:
     return line[0], line[1], line[2], line[3], _unsigned(line[4])
 
 
+@inlined
+def _clear(values: _Array, first: int, n_units: int, n_rows: int, stride: int) -> None:
+    for unit in range(first, first + n_units):
+        for r in range(0, n_rows, TILE):
+            store(values, unit * stride + r, 0, zeros(1, TILE))
+
+
 @helper
 def _gather_categories(
     categories: Any, codes: Any, weights: _Array, rows: _Array, values: _Array, stride: int
 ) -> None:
     for index in range(len(categories)):
         _, width, at, weights_at, column = category(categories, index)
-        for unit in range(at, at + width):
-            for r in range(0, len(rows), TILE):
-                store(values, unit * stride + r, 0, zeros(1, TILE))
+        _clear(values, at, width, len(rows), stride)
         for r in range(len(rows)):
             level = np.intp(codes[rows[r], column]) - 1
             if weights_at == ONE_HOT:
@@ -99,15 +117,20 @@ def output_lines(wiring: Wiring, stride: int) -> tuple[int, int]:
 
 @helper
 def run(
-    wiring: Wiring, codes: Any, weights: _Array, rows: _Array, values: _Array, training: Any, stride: int
+    wiring: Wiring, inputs: Inputs, weights: _Array, rows: _Array, values: _Array, training: Any, stride: int
 ) -> None:
     """The one forward pass, for training and prediction alike, once the numbers are gathered.
 
     `training` is the arrays for slopes and for paired weights; otherwise both are empty.
     """
-    _gather_categories(wiring.categories, codes, weights, rows, values, stride)
+    _gather_categories(wiring.categories, inputs.codes, weights, rows, values, stride)
+    pooled, added = wiring.token_tables[: wiring.n_pooled], wiring.token_tables[wiring.n_pooled :]
+    for index in range(len(pooled)):
+        _clear(values, pooled[index, 2], pooled[index, 1], len(rows), stride)
+    add_tokens(pooled, inputs.tokens, weights, rows, values, stride)
     slopes, pairs = training
     forward(wiring.layers, weights, values, slopes, pairs, (whole_tiles(len(rows)), stride))
+    add_tokens(added, inputs.tokens, weights, rows, values, stride)
     (start, n_outputs), head = output_lines(wiring, stride), wiring.head
     if head.link == SQUAREPLUS:
         for at in range(start, start + len(rows), TILE):

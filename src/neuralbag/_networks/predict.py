@@ -25,7 +25,7 @@ def _add_outputs(
         some = rows[start : start + slab]
         gather_numbers(wiring, inputs.numbers, some, values, stride)
         for member in range(len(weights)):
-            run(wiring, inputs.codes, weights[member], some, values, (values[:0], values[:0]), stride)
+            run(wiring, inputs, weights[member], some, values, (values[:0], values[:0]), stride)
             total = totals[slots[member], start:]
             for output in range(n_outputs):
                 for r in range(len(some)):
@@ -50,4 +50,5 @@ def add_outputs(
     # The types that training passes, so that the forward pass is compiled once for both.
     members = writable(weights, np.float32), read_only(shares, np.float64), read_only(slots, np.intp)
     values, rows = new_buffers(layout, slab, 1)[0], writable(rows, np.uint32)
-    _add_outputs(layout.wiring, for_kernel(inputs), members, rows, totals, values, slab, stride_for(slab))
+    inputs = for_kernel(inputs, layout)
+    _add_outputs(layout.wiring, inputs, members, rows, totals, values, slab, stride_for(slab))

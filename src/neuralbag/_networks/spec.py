@@ -119,6 +119,12 @@ class TunedNetwork(Network):
     lookup_rate: float = 0.0  # of lookup tables, as in lookups.py; 0 leaves them to Adam
     log_link: float = 0.0  # for a positive target, the power of the Tweedie loss to train on; 0 is none
     muon_steps: int = 3  # of Newton-Schulz; Muon's authors take 5
+    token_rate: float = 0.0  # of the tables that add tokens to the outputs, as in tokens.py; 0 is none
+    token_penalty: float = 1.0  # of their squares, as in ridge regression
+    token_growth: float = 0.0  # a weight of 1 / this has twice the rate and half the penalty
+    pooled_width: int = 0  # inputs that another table makes of each column's tokens
+    pooled_rate: float = 0.1  # this and `token_rate` are no multiples, but steps for one row
+    pooled_penalty: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -128,6 +134,8 @@ class TunedNetwork(Network):
         for name, most in (("embedding_width", 64), ("muon_steps", 5)):
             value = getattr(self, name)
             _require(is_count(value) and value <= most, name, value, f"a whole number from 1 to {most}")
+        width = self.pooled_width
+        _require(width == 0 or (is_count(width) and width <= 64), "pooled_width", width, "from 0 to 64")
         if self.screening or self.sparsity:
             _require(self.scale_rate > 0, "scale_rate", self.scale_rate, "above 0 for screening or sparsity")
 
@@ -135,6 +143,8 @@ class TunedNetwork(Network):
         text = super().__str__()
         text = text.replace("periodic", "steps") if self.embedding_activation == "tanh" else text
         text += ", log link" * (self.log_link > 0)
+        text += f", token penalty={self.token_penalty:g}" * (self.token_rate > 0)
+        text += ", pooled tokens" * (self.pooled_width > 0)
         return text if self.views == TunedNetwork.views else f"{text}, on {' + '.join(self.views)}"
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
+from .._losses import SOFTMAX
 from .layout import COSINE, ONE_HOT, TANH, WIDEST_TILE, Layout
 from .monotone import weight_bounds, within_bounds
 
@@ -69,10 +70,10 @@ def empty_chunk(layout: Layout, state: State, plan: ChunkPlan) -> Chunk:
 
 
 class Optimiser(NamedTuple):
-    """The settings of AdamW, the moving average, Muon, sparsity and the lookup tables."""
+    """The settings of AdamW, the moving average, Muon, sparsity, and the lookup and token tables."""
 
-    rates: NDArray[np.float32]  # (n_weights,)
-    kept: NDArray[np.float32]  # (n_weights,): the share of each weight that its decay leaves
+    rates: NDArray[np.float32]  # (tokens_at,)
+    kept: NDArray[np.float32]  # (tokens_at,): the share of each weight that its decay leaves
     square_average: float
     average: float
     average_ramp: float
@@ -86,12 +87,14 @@ class Optimiser(NamedTuple):
     lookup_rate: float
     sweep_period: int  # steps from one decay and average of those tables to the next
     bounds: NDArray[np.float32]  # as from `weight_bounds`
+    token_steps: NDArray[np.float64]  # a line for each token table: its rate, penalty and growth
+    curvature: float  # about the most that the loss has in an output
 
 
 @lru_cache(maxsize=16)
 def optimiser_for(layout: Layout) -> Optimiser:
     network = layout.network
-    rates, decays = np.ones(layout.n_weights), np.ones(layout.n_weights)
+    rates, decays = np.ones(layout.tokens_at), np.ones(layout.tokens_at)
     factors = {
         "periodic": network.periodic_rate,
         "embedding": network.embedding_rate,
@@ -125,15 +128,19 @@ def optimiser_for(layout: Layout) -> Optimiser:
     rates[:adam_from], kept[:adam_from] = 0, kept[:adam_from] ** period
     lookups = adam_from, network.lookup_rate * network.learning_rate, period
     arrays = rates.astype(np.float32), kept.astype(np.float32)
+    steps = np.empty((len(layout.token_tables), 3))
+    steps[: layout.n_pooled] = network.pooled_rate, network.pooled_penalty, 0
+    steps[layout.n_pooled :] = network.token_rate, network.token_penalty, network.token_growth
+    tokens = steps, 0.25 if layout.head.link == SOFTMAX else 4.0 if layout.head.absolute else 1.0
     return Optimiser._make(
-        (*arrays, *averages, *muon, network.muon_steps, *sparse, *lookups, weight_bounds(layout))
+        (*arrays, *averages, *muon, network.muon_steps, *sparse, *lookups, weight_bounds(layout), *tokens)
     )
 
 
 def _first_weights(
     layout: Layout, baseline: NDArray[np.float64], rng: np.random.Generator
 ) -> NDArray[np.float32]:
-    weights = rng.random(layout.n_weights, np.float32) * 2 - 1
+    weights = rng.random(layout.tokens_at, np.float32) * 2 - 1
     for category in layout.categories:
         if category.weights_at != ONE_HOT:
             weights[category.weights] *= 0.1  # a rare level starts out, and stays, near "unknown"
@@ -183,6 +190,6 @@ def first_state(
     counters = np.zeros((len(counts), 3), np.uint64)
     rng = np.random.default_rng(seed)
     for bag in range(len(counts)):
-        arrays[bag, [WEIGHTS, AVERAGE]] = _first_weights(layout, baseline, rng)
+        arrays[bag, [WEIGHTS, AVERAGE], : layout.tokens_at] = _first_weights(layout, baseline, rng)
         counters[bag, STREAM] = rng.integers(2**63)
     return State(arrays, counters, counts, *_listed(counts > 0), *_listed(oob_rows))

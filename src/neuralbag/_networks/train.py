@@ -52,6 +52,7 @@ from .state import (
     empty_chunk,
     optimiser_for,
 )
+from .tokens import keep_token_deltas, measure_overlaps, step_tokens
 
 _Array = Any  # inside compiled code: a flat, contiguous array
 _unsigned = np.uint64
@@ -82,19 +83,18 @@ def _gather_targets(data: TrainingArrays, counts: _Array, rows: _Array, values: 
 
 
 @helper
-def _update(optimiser: Optimiser, arrays: Any, gradient: _Array, step: Any, batch: int) -> None:
+def _update(optimiser: Optimiser, arrays: Any, gradient: _Array, step: Any, batch: int, fresh: float) -> None:
     """One step of sparsity, AdamW and the moving average, which also clears the gradient."""
     weights, average, moment, square = arrays[WEIGHTS], arrays[AVERAGE], arrays[MOMENT], arrays[SQUARE]
     beta = optimiser.square_average
     root = np.sqrt(1 - beta**step)
     size, epsilon = root / (1 - MOMENTUM**step), EPSILON * root  # Adam's bias corrections
-    fresh = max(1 - optimiser.average, optimiser.average_ramp / (step - 1 + optimiser.average_ramp))
     if step % optimiser.sweep_period == 0:
         sweep_lookups(optimiser, arrays, fresh)
     for scale in range(optimiser.n_sparse):
         place = _unsigned(optimiser.scales_at + 2 * scale)  # each is followed by its unused bias
         weights[place] -= min(max(weights[place], -optimiser.threshold), optimiser.threshold)
-    for at in range(optimiser.adam_from, len(weights), TILE):
+    for at in range(optimiser.adam_from, len(gradient), TILE):
         g = load(gradient, at, 0, 1, TILE) * (1 / batch)
         m = load(moment, at, 0, 1, TILE) * MOMENTUM + g * (1 - MOMENTUM)
         v = load(square, at, 0, 1, TILE) * beta + g * g * (1 - beta)
@@ -121,7 +121,7 @@ def _step(
     scratch: Any,
     gathered: bool,
 ) -> None:
-    buffers, slab, stride, gradient, drawn, matrices, pairs = scratch
+    buffers, slab, stride, gradient, drawn, matrices, pairs, token_deltas = scratch
     values, deltas, weights, codes = buffers[0], buffers[1], state.arrays[bag, WEIGHTS], data.inputs.codes
     order = state.order[bag, : state.n_trained[bag]]
     batch, batch_rows = min(batch, len(order)), order
@@ -133,15 +133,21 @@ def _step(
         if not (gathered and len(rows) == len(order)):  # a full batch that fits one slab stays put
             gather_numbers(wiring, data.inputs.numbers, rows, values, stride)
             _gather_targets(data, state.counts[bag], rows, values, stride)
-        run(wiring, codes, weights, rows, values, (deltas, pairs), stride)
+        run(wiring, data.inputs, weights, rows, values, (deltas, pairs), stride)
         set_output_deltas(wiring, len(rows), values, deltas, stride)
         backward(wiring.layers, weights, (gradient, values, deltas), pairs, (whole_tiles(len(rows)), stride))
         add_category_gradients(wiring.categories, codes, gradient, rows, deltas, stride)
+        keep_token_deltas(wiring.token_tables, deltas, stride, token_deltas, start, len(rows))
     state.counters[bag, STEPS] += _unsigned(1)
+    step = np.int64(state.counters[bag, STEPS])
+    fresh = max(1 - optimiser.average, optimiser.average_ramp / (step - 1 + optimiser.average_ramp))
+    if len(wiring.token_tables):
+        progress = step, len(drawn), batch / len(order), fresh
+        step_tokens(wiring, data.inputs.tokens, optimiser, state.arrays[bag], batch_rows, token_deltas, progress)
     if optimiser.adam_from:
         step_lookups(wiring.categories, codes, batch_rows, state.arrays[bag], gradient, optimiser.lookup_rate)
     step_matrices(optimiser, weights, state.arrays[bag, MOMENT], gradient, batch, matrices)
-    _update(optimiser, state.arrays[bag], gradient, np.int64(state.counters[bag, STEPS]), batch)
+    _update(optimiser, state.arrays[bag], gradient, step, batch, fresh)
 
 
 @inlined
@@ -160,7 +166,7 @@ def _check(
         rows = oob_rows[start : start + slab]
         if not (gathered and len(rows) == len(oob_rows)):
             gather_numbers(wiring, data.inputs.numbers, rows, values, stride)
-        run(wiring, data.inputs.codes, weights, rows, values, (values[:0], values[:0]), stride)
+        run(wiring, data.inputs, weights, rows, values, (values[:0], values[:0]), stride)
         for output in range(n_outputs):
             for r in range(len(rows)):
                 outputs[_unsigned(start + r), output] = values[_unsigned(at + output * stride + r)]
@@ -195,13 +201,16 @@ def advance(
     """Train each bag for `plan.n_checks` checks. Writable arrays of `state` are updated in place."""
     state = State._make(map(writable, state))
     screen(data, layout, state)
+    measure_overlaps(data, layout, state)
     chunk = chunk or empty_chunk(layout, state, plan)
     slab = padded(min(max(plan.batch, 128), 512, max(_SLAB_UNITS // layout.n_units, 128)))
-    gradient, drawn = np.zeros(layout.n_weights, np.float32), np.zeros(plan.batch, np.uint32)
+    gradient, drawn = np.zeros(layout.tokens_at, np.float32), np.zeros(plan.batch, np.uint32)
     optimiser, (spare_lines, pairs) = optimiser_for(layout), room_for_pairs(layout)
     buffers = new_buffers(layout, slab, 3, spare_lines)
-    scratch = buffers, slab, stride_for(slab), gradient, drawn, new_scratch(optimiser), pairs
+    widest = max((table.width for table in layout.token_tables), default=0)
+    token_deltas = np.empty((len(layout.token_tables), plan.batch * widest), np.float32)
+    scratch = buffers, slab, stride_for(slab), gradient, drawn, new_scratch(optimiser), pairs, token_deltas
     inputs, *columns = data
-    data = TrainingArrays(for_kernel(inputs), *(read_only(column, np.float32) for column in columns))
+    data = TrainingArrays(for_kernel(inputs, layout), *(read_only(column, np.float32) for column in columns))
     _advance(layout.wiring, data, optimiser, state, plan.batch, plan.steps, chunk, scratch)
     return state, chunk

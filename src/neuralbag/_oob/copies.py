@@ -9,6 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from .._encoding.tokens import scrambled
+
 _MANY_ORIGINALS = 8
 _CHANCE_TWINS = 0.1  # rows are fine-grained if fewer than this share would meet an equal by chance
 _CELLS_AT_ONCE = 1 << 15  # stays in cache
@@ -52,12 +54,16 @@ def find_copies(
     return np.unique(first_rows, return_inverse=True)[1]
 
 
-def find_near_copies(numbers: NDArray, codes: NDArray, targets: NDArray) -> NDArray[np.intp] | None:
-    """The same for copies whose numbers were jittered or rounded. `numbers` and `targets` are scaled."""
+def find_near_copies(columns: Sequence[NDArray], targets: NDArray) -> NDArray[np.intp] | None:
+    """The same for copies whose numbers, the first of `columns`, were jittered or rounded.
+
+    The numbers and the `targets` are scaled.
+    """
+    numbers, *codes = columns
     if not numbers.shape[1] or len(targets) < _PROBES:
         return None
     points = np.column_stack([numbers, (_TARGET_WEIGHT * targets).astype(np.float32)])
-    kinds = _hash_rows([codes] if codes.shape[1] else [], len(targets))
+    kinds = _hash_rows([block for block in codes if block.shape[1]], len(targets))
     if (radius := _radius_of_copies(points, kinds)) is None:
         return None
     from scipy.sparse import coo_array, csgraph  # slow to import, and few tables come this far
@@ -126,9 +132,5 @@ def _hash_rows(columns: Sequence[NDArray], n_rows: int) -> NDArray[np.uint64]:
         for start in range(0, n_rows, step):
             cells = np.add(block[start : start + step], 0.0, dtype=np.float64)  # -0.0 becomes 0.0
             cells[np.isnan(cells)] = np.nan  # of the many NaNs, one
-            bits = cells.view(np.uint64) ^ salt
-            for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's
-                bits ^= bits >> np.uint64(32)
-                bits *= np.uint64(multiplier)
-            hashes[start : start + step] += (bits ^ (bits >> np.uint64(32))).sum(axis=1)
+            hashes[start : start + step] += scrambled(cells.view(np.uint64) ^ salt).sum(axis=1)
     return hashes

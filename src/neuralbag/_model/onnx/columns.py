@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..._encoding.cells import Coded, as_number
-from ..._encoding.columns import Boolean, Category, Column, Date, Number, Scaled
+from ..._encoding.columns import Boolean, Category, Column, Date, Number, Scaled, Tokenised
 from ..._encoding.encoding import Encoding
 from ..._encoding.levels import MISSING_WORDS
+from ..._encoding.names import listed
 from ..._encoding.scaling import CLIP, CYCLE_SECONDS, DAY, FAR, Cycle
 from ..._encoding.views import FLATTEST, Ranks, Views
 from .graph import DOUBLE, FLOAT, INTEGER, TEXT, Graph, Tensor, integers, interpolated
@@ -28,6 +29,7 @@ class Encoded:
 
 
 def encode(graph: Graph, encoding: Encoding) -> Encoded:
+    _refuse_tokens(encoding)
     # A model that uses no column must still learn the number of rows from one.
     used = [column for column in encoding.columns if column.is_used]
     cells = {column: _input(graph, column) for column in used or encoding.columns[:1]}
@@ -50,6 +52,16 @@ def encode(graph: Graph, encoding: Encoding) -> Encoded:
         [_codes(cells[column], column) for column in coded],
         shape.op("ConstantOfShape"),
     )
+
+
+def _refuse_tokens(encoding: Encoding) -> None:
+    if encoding.sparse:
+        raise ValueError("An ONNX graph cannot take a sparse matrix. Fit on a dense one, or use `save`.")
+    if names := [column.name for column in encoding.columns if isinstance(column, Tokenised)]:
+        raise ValueError(
+            f"ONNX has no operator to hash the words of {listed(names)}. To export, fit again with "
+            "text_features=None, or with --categorical or --ignore for each such column."
+        )
 
 
 def _input(graph: Graph, column: Column) -> Tensor:

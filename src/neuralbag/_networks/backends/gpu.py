@@ -32,9 +32,11 @@ from ..state import (
     empty_chunk,
     optimiser_for,
 )
+from ..tokens import measure_overlaps
 from ..train import draw_rows
 from ..trainer import Job
 from .gpu_network import BatchedNetwork, inverse_link, slopes
+from .gpu_tokens import Entries, entries_of, step_tokens, token_sums
 
 _SLAB_UNITS = 2**26  # bags × units × rows in one pass; with what autograd keeps, about a gigabyte
 
@@ -56,6 +58,9 @@ class _Table(NamedTuple):
     codes: Tensor
     targets: Tensor
     weights: Tensor
+    spans: Tensor
+    ids: Tensor
+    values: Tensor
 
 
 class TorchTrainer:
@@ -69,11 +74,12 @@ class TorchTrainer:
     def advance(self, data: TrainingArrays, jobs: Sequence[Job]) -> list[tuple[State, Chunk]]:
         with torch.inference_mode(False):  # whatever the caller's mode, training needs gradients
             if data is not self._data:
-                (numbers, codes), targets, weights = self._data = data
-                columns = numbers, codes.astype(np.int32), targets, weights
+                (numbers, codes, (spans, ids, values)), targets, weights = self._data = data
+                columns = numbers, codes.astype(np.int32), targets, weights, spans, ids.astype(np.int32), values
                 self._table, self._runs = _Table._make(_upload(c, self._device) for c in columns), {}
             for job in jobs:
                 screen(data, job.layout, job.state)
+                measure_overlaps(data, job.layout, job.state)
             self._runs = {
                 id(job.state): self._runs.get(id(job.state)) or _Run(self._table, job, self._device)
                 for job in jobs
@@ -113,31 +119,49 @@ class _Run:
         sizes = np.minimum(state.n_trained, plan.batch)[:, None]
         # Each place's weight in its batch's mean; 0 where a small bag's batch is padded.
         shares = _upload(((np.arange(sizes.max()) < sizes) / sizes).astype(np.float32), self._device)
+        n_rows, of_bag = (
+            _upload(each.astype(np.float32), self._device) for each in (sizes, sizes / state.n_trained[:, None])
+        )
+        ramp = self._optimiser.average_ramp
         drawn = np.zeros((len(sizes), plan.steps, sizes.max()), np.uint32)
         for check in range(plan.n_checks):
             _draw_batches(state.order, state.n_trained, state.counters, drawn)
             for rows in _upload(drawn.astype(np.int64), self._device).unbind(1):
                 state.counters[:, STEPS] += 1
-                gradient = self._gradient(rows, shares)
+                entries, step = self._entries(rows), int(state.counters[0, STEPS])
+                sums = [x.requires_grad_() for x in token_sums(self._layout, self._arrays[:, WEIGHTS], entries)]
+                gradient = self._gradient(rows, shares, sums)
+                fresh = max(1 - self._optimiser.average, ramp / (step - 1 + ramp))
+                if sums:
+                    progress = step, plan.batch, n_rows, of_bag, fresh
+                    step_tokens(self._layout, self._arrays, entries, sums, progress)
                 if self._optimiser.adam_from:
                     self._step_lookups(gradient, rows, shares > 0)
-                self._update(gradient, int(state.counters[0, STEPS]))
+                self._update(gradient, step, fresh)
             self._check(chunk.outputs[:, check])
             chunk.weights[:, check] = self._arrays[:, AVERAGE].cpu().numpy()
         state.arrays[:] = self._arrays.cpu().numpy()
         return chunk
 
     def _slabs(self, rows: Tensor) -> list[slice]:
-        return slices(rows.shape[1], rows.numel() * self._layout.n_units // _SLAB_UNITS + 1)
+        layout = self._layout  # a token's work stands for the memory that its entries take
+        return slices(rows.shape[1], rows.numel() * (layout.n_units + layout.token_cost // 8) // _SLAB_UNITS + 1)
 
-    def _outputs(self, weights: Tensor, rows: Tensor) -> Tensor:
-        return self._network(weights, self._table.numbers[rows], self._table.codes[rows])
+    def _entries(self, rows: Tensor) -> list[Entries]:
+        """For each column of tokens that is read."""
+        table, n_read = self._table, len({own.column for own in self._layout.token_tables})
+        return [entries_of(table.spans[rows, j], table.ids, table.values) for j in range(n_read)]
 
-    def _gradient(self, batch: Tensor, shares: Tensor) -> Tensor:
-        weights = self._arrays[:, WEIGHTS].detach().requires_grad_()
+    def _outputs(self, weights: Tensor, rows: Tensor, sums: list[Tensor]) -> Tensor:
+        return self._network(weights, self._table.numbers[rows], self._table.codes[rows], sums)
+
+    def _gradient(self, batch: Tensor, shares: Tensor, sums: list[Tensor]) -> Tensor:
+        """Of the weights before the token tables. Each of `sums` gets its own as `grad`."""
+        weights = self._arrays[:, WEIGHTS, : self._layout.tokens_at].detach().requires_grad_()
         for slab in self._slabs(batch):
             rows = batch[:, slab]
-            outputs, targets = self._outputs(weights, rows), self._table.targets[rows]
+            outputs = self._outputs(weights, rows, [x[:, slab] for x in sums])
+            targets = self._table.targets[rows]
             row_weights = self._table.weights[rows] * self._counts.gather(1, rows) * shares[:, slab]
             outputs.backward(slopes(self._layout.head, outputs.detach(), targets) * row_weights[:, None])
         assert weights.grad is not None
@@ -156,12 +180,12 @@ class _Run:
                 change = self._optimiser.lookup_rate * lines / (size * counts.clamp(min=1).sqrt())
                 self._arrays[:, WEIGHTS, category.weights] -= change.flatten(1)
 
-    def _update(self, gradient: Tensor, step: int) -> None:
+    def _update(self, gradient: Tensor, step: int, fresh: float) -> None:
         """Muon, sparsity, AdamW and the moving average."""
-        weights, average, moment, square = (self._arrays[:, i] for i in (WEIGHTS, AVERAGE, MOMENT, SQUARE))
+        arrays = self._arrays[..., : self._layout.tokens_at]
+        weights, average, moment, square = (arrays[:, i] for i in (WEIGHTS, AVERAGE, MOMENT, SQUARE))
         optimiser = self._optimiser
-        beta, ramp, adam = optimiser.square_average, optimiser.average_ramp, slice(optimiser.adam_from, None)
-        fresh = max(1 - optimiser.average, ramp / (step - 1 + ramp))
+        beta, adam = optimiser.square_average, slice(optimiser.adam_from, None)
         if optimiser.adam_from:
             lookups = slice(optimiser.adam_from)
             gradient[:, lookups] = 0
@@ -189,5 +213,6 @@ class _Run:
 
     def _check(self, seen: NDArray[np.float32]) -> None:
         for slab in self._slabs(self._watched):
-            outputs = self._outputs(self._arrays[:, AVERAGE], self._watched[:, slab])
+            weights, rows = self._arrays[:, AVERAGE], self._watched[:, slab]
+            outputs = self._outputs(weights, rows, token_sums(self._layout, weights, self._entries(rows)))
             seen[:, slab] = inverse_link(self._layout.head, outputs).mT.cpu().numpy()

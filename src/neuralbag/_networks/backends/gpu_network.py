@@ -1,6 +1,7 @@
 """A layout's forward pass in PyTorch, for many bags at once, in (bags, units, rows)."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -57,17 +58,21 @@ class BatchedNetwork:
         )
         self._constants = torch.tensor([0, 1], dtype=torch.float32, device=device)
 
-    def __call__(self, weights: Tensor, numbers: Tensor, codes: Tensor) -> Tensor:
-        """The last layer's values. `weights` is (n_bags, n_weights), the others (n_bags, n_rows, n)."""
-        blocks = {
-            INPUTS: torch.cat([numbers.mT[:, self._numbers], self._categories(weights, codes.mT)], dim=1)
-        }  # by first unit
+    def __call__(self, weights: Tensor, numbers: Tensor, codes: Tensor, sums: Sequence[Tensor]) -> Tensor:
+        """The last layer's values. `weights` is (n_bags, n_weights), the others (n_bags, n_rows, n).
+
+        `sums` are what each token table adds to its units.
+        """
+        pooled, added = sums[: self._layout.n_pooled], sums[self._layout.n_pooled :]
+        inputs = numbers.mT[:, self._numbers], self._categories(weights, codes.mT), *(x.mT for x in pooled)
+        blocks = {INPUTS: torch.cat(inputs, dim=1)}  # by first unit
         for layer in self._layout.layers:
             size = layer.groups * layer.n_in
             read = [blocks[at] for at in sorted(blocks) if layer.inputs_at <= at < layer.inputs_at + size]
             x = torch.cat(read, dim=1) if len(read) > 1 else (read or [blocks[INPUTS]])[0]
             blocks[layer.outputs_at] = _layer(layer, weights, x[:, :size])
-        return blocks[self._layout.layers[-1].outputs_at]
+        z = blocks[self._layout.layers[-1].outputs_at]
+        return sum((torch.nn.functional.pad(x, (z.shape[1] - x.shape[2], 0)).mT for x in added), z)
 
     def _categories(self, weights: Tensor, codes: Tensor) -> Tensor:
         lookups = weights[:, : self._layout.layers[0].weights_at]

@@ -1,0 +1,94 @@
+"""Split text into words, and hash them, their pairs and their runs of letters.
+
+Saved models hold these hashes, so any change here changes their predictions.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from hashlib import blake2b
+from itertools import chain, pairwise
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .names import level_key, tidy
+from .tokens import expanded, scrambled, spans_of
+
+WORD, PAIR, RUN = range(3)  # a key's lowest two bits; the hash lies above them
+_KEY_BITS = 34
+_BLOCK_LETTERS = 2**18  # split at one time
+RUNS, _MOST_RUN_LETTERS = (3, 4), 32
+
+# Ranges, since `\w` would break Indic words at their vowel signs, and grows with Python's version.
+_SIGNS = r"!-/:-@\[-`{-\xbf\xd7\xf7\u060c\u061b\u061f\u0964\u0965\u2000-\u2bff\U0001f000-\U0001faff"
+_IDEOGRAPHS = r"\u2e80-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # with kana; each is taken as a word
+_UNSPACED_LETTERS = r"\u0e00-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Burmese and Khmer
+_LETTERS = rf"[^ {_SIGNS}{_IDEOGRAPHS}]+"
+_WORD = re.compile(rf"{_LETTERS}(?:'{_LETTERS})?|[^ ]")
+_UNSPACED = re.compile(rf"[{_UNSPACED_LETTERS}]{{2,}}")
+_TERM = re.compile(rf"[{_IDEOGRAPHS}{_UNSPACED_LETTERS}]{{1,2}}|[^\s,;|{_IDEOGRAPHS}{_UNSPACED_LETTERS}]+")
+_SPELLED = re.compile(rf"[^\d{_SIGNS}]{{2}}")
+
+
+class Counts(NamedTuple):
+    """How often each token occurs in each of some cells, in the order of the cells and then of the keys."""
+
+    cells: NDArray[np.int64]  # from 0
+    keys: NDArray[np.int64]
+    counts: NDArray[np.intp]
+
+
+def normalised(cell: str) -> str:
+    return level_key(tidy(cell)).replace("’", "'")
+
+
+def terms(cell: str) -> list[str]:
+    """What a reader would count as words. An address, a hash or a code is at most one."""
+    return [term for term in _TERM.findall(cell.casefold()) if _SPELLED.search(term)]
+
+
+def cell_keys(cells: Sequence[str]) -> NDArray[np.int64]:
+    """Of whole, normalised cells. They are longer than those of tokens, as no two levels may share one."""
+    digests = (blake2b(cell.encode(errors="surrogatepass"), digest_size=8).digest() for cell in cells)
+    return np.frombuffer(b"".join(digests), "<i8").astype(np.int64)
+
+
+def count_tokens(cells: Sequence[str], with_runs: bool) -> Iterator[tuple[slice, Counts]]:
+    """For one block of the normalised cells after another."""
+    blocks = np.cumsum(np.fromiter(map(len, cells), np.intp, len(cells)) + 1) // _BLOCK_LETTERS
+    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(blocks)) + 1).tolist(), len(cells)]):
+        yield slice(start, stop), _counted(cells[start:stop], with_runs)
+
+
+def _counted(cells: Sequence[str], with_runs: bool) -> Counts:
+    split = [_WORD.findall(cell if cell.isascii() else _UNSPACED.sub(_windows, cell)) for cell in cells]
+    n_words, words = np.fromiter(map(len, split), np.intp, len(split)), list(chain.from_iterable(split))
+    places = {word: place for place, word in enumerate(dict.fromkeys(words))}
+    index = np.fromiter(map(places.__getitem__, words), np.intp, len(words))
+    owners, hashes = np.repeat(np.arange(len(cells)), n_words), _hashes(list(places))[index]
+    paired = owners[1:] == owners[:-1]
+    pairs = scrambled((hashes[:-1] << 32 | hashes[1:]).view(np.uint64)).view(np.int64) & (2**32 - 1)
+    found = [(owners, hashes, WORD), (owners[1:][paired], pairs[paired], PAIR)]
+    if with_runs:
+        runs = list(map(_runs, places))
+        word, at = expanded(*spans_of(np.fromiter(map(len, runs), np.intp, len(runs)))[index].T)
+        found.append((owners[word], _hashes(list(chain.from_iterable(runs)))[at], RUN))
+    entries = np.concatenate([cell << _KEY_BITS | hashed << 2 | kind for cell, hashed, kind in found])
+    entries, counts = np.unique(entries, return_counts=True)
+    return Counts(entries >> _KEY_BITS, entries & (2**_KEY_BITS - 1), counts)
+
+
+def _windows(letters: re.Match[str]) -> str:
+    """Without a dictionary to find the words, every two neighbouring letters stand for one."""
+    return f" {' '.join(map(''.join, pairwise(letters[0])))} "
+
+
+def _runs(word: str) -> list[str]:
+    padded = f" {word[:_MOST_RUN_LETTERS]} "
+    return [padded[at : at + length] for length in RUNS for at in range(len(padded) - length + 1)]
+
+
+def _hashes(texts: list[str]) -> NDArray[np.int64]:
+    return np.array([crc32(text.encode(errors="surrogatepass")) for text in texts], np.int64)

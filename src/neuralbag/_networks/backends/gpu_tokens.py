@@ -1,0 +1,75 @@
+"""Token tables in PyTorch, for many bags at once, as in tokens.py."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..layout import Layout, TokenTable
+from ..state import AVERAGE, MOMENT, SQUARE, TINY, WEIGHTS, optimiser_for
+from ..tokens import POOLED_STIFFNESS, sweep_period
+
+
+class Entries(NamedTuple):
+    """Every token in one column of (n_bags, n_rows) cells."""
+
+    n_rows: int
+    bags: Tensor
+    rows: Tensor
+    ids: Tensor
+    values: Tensor  # (n_entries, 1)
+
+
+def entries_of(spans: Tensor, ids: Tensor, values: Tensor) -> Entries:
+    """`spans` is (n_bags, n_rows, 2)."""
+    n_rows, (starts, stops) = spans.shape[1], spans.flatten(0, 1).unbind(1)
+    cells = torch.repeat_interleave(stops - starts)
+    places = torch.arange(len(cells), device=spans.device) + (stops - (stops - starts).cumsum(0))[cells]
+    return Entries(n_rows, cells // n_rows, cells % n_rows, ids[places].long(), values[places, None])
+
+
+def _lines(table: TokenTable, weights: Tensor) -> Tensor:
+    return weights[:, table.weights].unflatten(1, (table.n_tokens, table.width))
+
+
+def token_sums(layout: Layout, weights: Tensor, entries: Sequence[Entries]) -> list[Tensor]:
+    """For each table, the (n_bags, n_rows, width) that it adds to its units."""
+    sums = []
+    for table in layout.token_tables:
+        n_rows, bags, rows, ids, values = entries[table.column]
+        zeros = weights.new_zeros(len(weights), n_rows, table.width)
+        sums.append(zeros.index_put_((bags, rows), _lines(table, weights)[bags, ids] * values, accumulate=True))
+    return sums
+
+
+def step_tokens(
+    layout: Layout, arrays: Tensor, entries: Sequence[Entries], sums: Sequence[Tensor], progress: Any
+) -> None:
+    """`sums` have the gradients of the batch's mean loss.
+
+    `progress` is as in the kernel, with each bag's (n_bags, 1) number of rows before its share.
+    """
+    step, batch, n_rows, share, fresh = progress
+    optimiser = optimiser_for(layout)
+    beta = optimiser.square_average
+    for index, (table, own_sums) in enumerate(zip(layout.token_tables, sums, strict=True)):
+        whole = arrays[..., table.weights_at : table.padded_stop]
+        weights, average, rates, squares = (whole[:, i] for i in (WEIGHTS, AVERAGE, MOMENT, SQUARE))
+        deltas = own_sums.grad * n_rows[..., None]
+        squares[:, -1:].lerp_(deltas.square().sum((1, 2))[:, None] / n_rows, 1 - beta)
+        usual = (squares[:, -1:] / (1 - beta**step)).sqrt() + TINY
+
+        period = sweep_period(weights.shape[1], batch)
+        if (step - 1) % period == 0:
+            rate, penalty, growth = optimiser.token_steps[index].tolist()
+            stiffness = POOLED_STIFFNESS if index < layout.n_pooled else optimiser.curvature / usual
+            grown = weights.abs() * growth + 1
+            own = rate / (grown * (squares * n_rows + 1) * stiffness * rate + 1)
+            weights /= own * (penalty * share * period) + 1
+            rates[:] = own * grown
+            average.lerp_(weights, min(fresh * period, 1))
+
+        _, bags, rows, ids, values = entries[table.column]
+        changes = _lines(table, arrays[:, MOMENT])[bags, ids] * (deltas / usual[..., None])[bags, rows] * values
+        _lines(table, arrays[:, WEIGHTS]).index_put_((bags, ids), -changes, accumulate=True)
