@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from .tokens import Tokens, spans_of
 from .words import count_tokens
 
-MOST_WORDS = 2**16  # tokens of one column
+MOST_WORDS = 2**15  # tokens of one column
 _MOST_LETTERS = 2**24  # that a vocabulary is learned from
-KIND_WEIGHTS = np.array([1.0, 1.0, 1.0])
-IDF_POWER, LEAST_ROWS, NORM_POWER = 1.0, 2, 0.5
+_KIND_WEIGHTS = np.array([1, 1, 0.5])  # of words, pairs and runs; a word has several runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +46,9 @@ class Vocabulary(Keys):
             raise ValueError("The weights of a vocabulary do not fit its keys")
 
 
-def commonest(n_rows: NDArray[Any], most: int, least=2) -> NDArray[np.intp]:
+def commonest(n_rows: NDArray[Any], most: int) -> NDArray[np.intp]:
     """Rising positions of at most `most` keys. What only one row has could never be checked on another."""
-    repeated = np.flatnonzero(n_rows >= least)
+    repeated = np.flatnonzero(n_rows >= 2)
     return np.sort(repeated[np.argsort(-n_rows[repeated], kind="stable")[:most]])
 
 
@@ -61,9 +60,9 @@ def learn_vocabulary(cells: list[str], repeats: NDArray[np.intp], n_rows: int, w
         _totals(found.keys, sampled[block][found.cells]) for block, found in count_tokens(cells, with_runs)
     ]
     keys, holders = _totals(*map(np.concatenate, zip(*parts, strict=True)))
-    kept = commonest(holders, MOST_WORDS, LEAST_ROWS)
+    kept = commonest(holders, MOST_WORDS)
     shares = holders[kept] / sampled.sum()
-    weights = (1 - np.log(shares)) ** IDF_POWER * KIND_WEIGHTS[keys[kept] & 3]
+    weights = (1 - np.log(shares)) * _KIND_WEIGHTS[keys[kept] & 3]
     return Vocabulary(keys[kept], weights.astype(np.float32), float(shares.sum() * repeats.sum() / n_rows))
 
 
@@ -76,7 +75,7 @@ def weighted_tokens(
         ids, known = vocabulary.find(found.keys)
         owners, ids, n_cells = found.cells[known], ids[known], block.stop - block.start
         values = (1 + np.log(found.counts[known])) * vocabulary.weights[ids]
-        values /= (np.bincount(owners, values * values, n_cells) ** NORM_POWER)[owners]
+        values /= np.sqrt(np.bincount(owners, values * values, n_cells))[owners]
         lengths = np.bincount(owners, minlength=n_cells)
         parts.append((lengths, ids.astype(np.uint32), values.astype(np.float32)))
     lengths, ids, values = map(np.concatenate, zip(*parts, strict=True))

@@ -4,9 +4,10 @@ Saved models hold these hashes, so any change here changes their predictions.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from hashlib import blake2b
-from itertools import chain, pairwise
+from itertools import chain, count, pairwise
 from typing import NamedTuple
 from zlib import crc32
 
@@ -18,8 +19,8 @@ from .tokens import expanded, scrambled, spans_of
 
 WORD, PAIR, RUN = range(3)  # a key's lowest two bits; the hash lies above them
 _KEY_BITS = 34
-_BLOCK_LETTERS = 2**18  # split at one time
-RUNS, _MOST_RUN_LETTERS = (3, 4), 32
+_BLOCK_LETTERS = 2**20  # split at one time
+_RUN_LETTERS, _MOST_RUN_LETTERS = 4, 32  # in a run, and of a word
 
 # Ranges, since `\w` would break Indic words at their vowel signs, and grows with Python's version.
 _SIGNS = r"!-/:-@\[-`{-\xbf\xd7\xf7\u060c\u061b\u061f\u0964\u0965\u2000-\u2bff\U0001f000-\U0001faff"
@@ -30,6 +31,8 @@ _WORD = re.compile(rf"{_LETTERS}(?:'{_LETTERS})?|[^ ]")
 _UNSPACED = re.compile(rf"[{_UNSPACED_LETTERS}]{{2,}}")
 _TERM = re.compile(rf"[{_IDEOGRAPHS}{_UNSPACED_LETTERS}]{{1,2}}|[^\s,;|{_IDEOGRAPHS}{_UNSPACED_LETTERS}]+")
 _SPELLED = re.compile(rf"[^\d{_SIGNS}]{{2}}")
+
+_Index = NDArray[np.int64]
 
 
 class Counts(NamedTuple):
@@ -63,21 +66,37 @@ def count_tokens(cells: Sequence[str], with_runs: bool) -> Iterator[tuple[slice,
 
 
 def _counted(cells: Sequence[str], with_runs: bool) -> Counts:
-    split = [_WORD.findall(cell if cell.isascii() else _UNSPACED.sub(_windows, cell)) for cell in cells]
-    n_words, words = np.fromiter(map(len, split), np.intp, len(split)), list(chain.from_iterable(split))
-    places = {word: place for place, word in enumerate(dict.fromkeys(words))}
-    index = np.fromiter(map(places.__getitem__, words), np.intp, len(words))
-    owners, hashes = np.repeat(np.arange(len(cells)), n_words), _hashes(list(places))[index]
-    paired = owners[1:] == owners[:-1]
+    # Splitting at spaces is quick, and the rest is then done once for each different piece.
+    owners, pieces, distinct = _split(cells, str.split)
+    at, index, words = _split(distinct, _words)
+    owners, index = _replaced(owners, pieces, at, index, len(distinct))
+    hashes, paired = _hashes(words)[index], owners[1:] == owners[:-1]
     pairs = scrambled((hashes[:-1] << 32 | hashes[1:]).view(np.uint64)).view(np.int64) & (2**32 - 1)
     found = [(owners, hashes, WORD), (owners[1:][paired], pairs[paired], PAIR)]
     if with_runs:
-        runs = list(map(_runs, places))
-        word, at = expanded(*spans_of(np.fromiter(map(len, runs), np.intp, len(runs)))[index].T)
-        found.append((owners[word], _hashes(list(chain.from_iterable(runs)))[at], RUN))
+        at, of_word, runs = _split(words, _runs)
+        found.append((*_replaced(owners, index, at, _hashes(runs)[of_word], len(words)), RUN))
     entries = np.concatenate([cell << _KEY_BITS | hashed << 2 | kind for cell, hashed, kind in found])
     entries, counts = np.unique(entries, return_counts=True)
     return Counts(entries >> _KEY_BITS, entries & (2**_KEY_BITS - 1), counts)
+
+
+def _split(texts: Sequence[str], split: Callable[[str], list[str]]) -> tuple[_Index, _Index, list[str]]:
+    """For each part in turn, its text's position and its own among the distinct parts; and those."""
+    parts, places = list(map(split, texts)), defaultdict[str, int](count().__next__)
+    owners = np.repeat(np.arange(len(texts)), np.fromiter(map(len, parts), np.intp, len(parts)))
+    index = np.fromiter(map(places.__getitem__, chain.from_iterable(parts)), np.intp, len(owners))
+    return owners, index, list(places)
+
+
+def _replaced(owners: _Index, index: _Index, wholes: _Index, parts: _Index, n: int) -> tuple[_Index, _Index]:
+    """`owners` and `index`, with each of the `n` things that it points to replaced by its `parts`."""
+    source, at = expanded(*spans_of(np.bincount(wholes, minlength=n))[index].T)
+    return owners[source], parts[at]
+
+
+def _words(piece: str) -> list[str]:
+    return _WORD.findall(_UNSPACED.sub(_windows, piece))
 
 
 def _windows(letters: re.Match[str]) -> str:
@@ -87,7 +106,7 @@ def _windows(letters: re.Match[str]) -> str:
 
 def _runs(word: str) -> list[str]:
     padded = f" {word[:_MOST_RUN_LETTERS]} "
-    return [padded[at : at + length] for length in RUNS for at in range(len(padded) - length + 1)]
+    return [padded[at : at + _RUN_LETTERS] for at in range(len(padded) - _RUN_LETTERS + 1)]
 
 
 def _hashes(texts: list[str]) -> NDArray[np.int64]:

@@ -295,6 +295,20 @@ def pair(builder: Any, a: Any, b: Any) -> Any:
     return builder.bitcast(builder.or_(builder.lshr(low, shift), builder.and_(high, upper)), a.type)
 
 
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> _Typed:
+    """Start loading an element's cache line. It reads nothing, so `at` may lie past the end."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        element = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        address = builder.bitcast(element, ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # to read; into every cache; data
+
+    return types.none(array, types.intp), emit
+
+
 FLUSH_DENORMALS = 0x9FC0  # x86's default float mode, with "flush to zero" and "denormals are zero"
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from .._encoding.tokens import Tokens
 from .._utils.jit import helper, inlined
 from .layout import Layout, Wiring
-from .simd import TILE, at_least, load, store
+from .simd import TILE, at_least, load, prefetch, store
 from .state import AVERAGE, MOMENT, SQUARE, STEPS, TINY, WEIGHTS, Optimiser, State, TrainingArrays
 
 _Array = Any  # inside compiled code: a flat, contiguous array
@@ -26,6 +26,7 @@ _unsigned = np.uintp
 
 POOLED_STIFFNESS = 2.0  # stands for the loss's curvature over the deltas' size, which is unknown there
 _OVERLAP_ROWS = 512
+_ROWS_AHEAD, _CACHE_LINE = 4, 16
 _SWEPT_PER_ROW, _LONGEST_SWEEP_PERIOD = 128, 64  # weights, and steps
 
 
@@ -72,6 +73,10 @@ def add_tokens(tables: Any, tokens: Tokens, weights: _Array, rows: _Array, value
     for index in range(len(tables)):
         width, at, weights_at, column, _ = _table(tables, index)
         for r in range(len(rows)):
+            coming = rows[min(r + _ROWS_AHEAD, len(rows) - 1)]  # a shuffled row would wait on memory
+            for ahead in range(spans[coming, column, 0], spans[coming, column, 1] + _CACHE_LINE - 1, _CACHE_LINE):
+                prefetch(ids, ahead)
+                prefetch(sizes, ahead)
             first, last = _unsigned(spans[rows[r], column, 0]), _unsigned(spans[rows[r], column, 1])
             for k in range(0, width - 3, 4):
                 a = b = c = d = np.float32(0)
