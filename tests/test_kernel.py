@@ -124,8 +124,7 @@ def test_gradient_matches_reference(case, n_rows):
     expected = reference_gradient(
         examples, layout, state, state.arrays[0, WEIGHTS].astype(float), state.order[0]
     )
-    if layout.network.lookup_rate:  # such tables keep no momentum; their updates are tested below
-        expected[: layout.layers[0].weights_at] = 0
+    expected[: layout.adam_from] = 0  # these lookup tables keep no momentum; their updates are tested below
     advance(examples, layout, state, ChunkPlan(n_rows, 1, 1))
     assert_allclose(state.arrays[0, MOMENT] / 0.1, expected, atol=2e-4 * np.abs(expected).max())
 
@@ -220,7 +219,7 @@ def test_levels_that_no_row_has_decay_once_in_a_period_by_as_much_as_at_each_ste
 
 def first_scales(examples, layout, state):
     screen(examples, layout, state)
-    return layout.layers[layout.roles.index("scales")].matrices(state.arrays[0, WEIGHTS])[:, 0, 0].copy()
+    return layout.scales.matrices(state.arrays[0, WEIGHTS])[:, 0, 0].copy()
 
 
 def test_screening_finds_a_line_a_bend_and_a_weak_column_behind_them():
@@ -245,6 +244,12 @@ def test_screening_keeps_every_scale_when_the_target_is_constant(n_rows):
     examples, layout, state = problem("screened", n_rows)
     examples.targets[:] = 2
     assert_allclose(first_scales(examples, layout, state), 1)
+
+
+def test_a_steps_cost_follows_the_batch_and_not_the_levels():
+    network = TunedNetwork(lookup_rate=1)
+    few, many = (lay_out(network, Shape(2, (n_levels,), loss_for(0))) for n_levels in (12, 65_535))
+    assert few.step_cost(128) == many.step_cost(128) < few.step_cost(256) / 1.8
 
 
 @every_case

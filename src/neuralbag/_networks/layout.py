@@ -110,7 +110,7 @@ class Layout:
     numbers: tuple[int, ...]  # the columns that it reads
     categories: tuple[Category, ...]
     layers: tuple[Layer, ...]  # in running order
-    roles: tuple[str, ...]  # of each layer: "periodic", "embedding", "scales" or "dense"
+    roles: tuple[str, ...]  # of each layer: "periodic" (or soft steps), "embedding", "scales" or "dense"
 
     @property
     def n_units(self) -> int:
@@ -124,6 +124,35 @@ class Layout:
     def cost(self) -> int:
         """About how many multiplications one row's forward pass takes."""
         return self.layers[-1].weights.stop - self.layers[0].weights_at + 16 * self.n_units
+
+    @property
+    def adam_from(self) -> int:
+        """The weights before this are lookup tables that take their own steps."""
+        return self.layers[0].weights_at if self.network.lookup_rate else 0
+
+    @property
+    def scales(self) -> Layer | None:
+        return self.layers[self.roles.index("scales")] if "scales" in self.roles else None
+
+    @property
+    def muon_layers(self) -> list[Layer]:
+        hidden = [layer for layer, role in zip(self.layers[:-1], self.roles, strict=False) if role == "dense"]
+        return [
+            layer
+            for layer in hidden
+            if self.network.muon_rate and layer.n_in and layer.n_out % WIDEST_TILE == 0
+        ]
+
+    def step_cost(self, batch: int) -> int:
+        """The work of a training step and its share of the checks, in the units of `cost`.
+
+        The factors are fitted to CPU times under AVX2, where a unit takes about 0.07 ns.
+        """
+        products = self.layers[-1].weights.stop - self.layers[0].weights_at
+        looked_up = sum(category.width for category in self.categories if category.weights_at != ONE_HOT)
+        muon = sum((2 * layer.n_in + layer.n_out) * layer.n_out**2 for layer in self.muon_layers)
+        optimiser = 5 * (self.n_weights - self.adam_from) + self.network.muon_steps * muon // 3
+        return batch * (products + 11 * self.n_units + 65 * looked_up) + optimiser
 
     @cached_property
     def _tables(self) -> tuple[NDArray[np.int64], ...]:

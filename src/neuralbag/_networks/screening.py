@@ -12,21 +12,21 @@ from .state import AVERAGE, STEPS, TINY, WEIGHTS, State, TrainingArrays
 
 _Floats = NDArray[np.float32]
 
-_MOST_ROWS = 4096
+_FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 512, 4096, 2**23  # of the sample that a large table is screened on
 _MOST_CLASSES = 16
 _MOST_PICKS = 12
 
 
 def screen(data: TrainingArrays, layout: Layout, state: State) -> None:
     """Set the first scales of the bags that have not yet taken a step."""
-    if not (layout.network.screening and layout.numbers):
+    n_numbers, scales = len(layout.numbers), layout.scales
+    if not (layout.network.screening and n_numbers and scales):
         return
-    n_numbers = len(layout.numbers)
-    scales = layout.layers[layout.roles.index("scales")]
+    most_rows = min(max(_MOST_CELLS // n_numbers, _FEWEST_ROWS), _MOST_ROWS)
     width = layout.network.embedding_width if "embedding" in layout.roles else 0
     for bag in np.flatnonzero(state.counters[:, STEPS] == 0):
         rows = state.order[bag, : state.n_trained[bag]]
-        rows = rows[:: -(-len(rows) // _MOST_ROWS)]
+        rows = rows[:: -(-len(rows) // most_rows)]
         numbers = data.inputs.numbers[rows].T[list(layout.numbers)]
         evidence = _evidence(numbers, _target_lines(data.targets[rows], layout.shape.loss.n_classes))
         # Chance alone gives the best of n columns an evidence of about 2 log n.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
-from .layout import COSINE, ONE_HOT, TANH, WIDEST_TILE, Layout
+from .layout import COSINE, ONE_HOT, TANH, Layout
 
 MOMENTUM = 0.9  # Adam's β₁
 EPSILON = 1e-8
@@ -81,7 +81,7 @@ class Optimiser(NamedTuple):
     scales_at: int
     n_sparse: int  # how many scales a step moves toward 0, and by how much
     threshold: float
-    adam_from: int  # the weights before this are lookup tables that take their own steps
+    adam_from: int  # as in Layout
     lookup_rate: float
     sweep_period: int  # steps from one decay and average of those tables to the next
 
@@ -104,26 +104,29 @@ def optimiser_for(layout: Layout) -> Optimiser:
     rates *= min(network.learning_rate, 1e30)  # beyond that the rate itself would overflow
     kept = np.maximum(1 - rates * decays * network.weight_decay, 0)
     matrices = []
-    for layer, role in zip(layout.layers[:-1], layout.roles, strict=False):
-        if network.muon_rate and role == "dense" and layer.n_in and layer.n_out % WIDEST_TILE == 0:
-            matrices.append((layer.weights_at, layer.n_in, layer.n_out))
-            layer.matrices(rates)[:, :-1] = 0
-    averages = network.square_average, network.average, network.average_ramp
-    muon = np.array(matrices, np.int64).reshape(-1, 3), network.muon_rate * network.learning_rate
-    sparse = 0, 0, 0.0
-    if network.sparsity and "scales" in layout.roles:
-        scales = layout.layers[layout.roles.index("scales")]
-        sparse = (
-            scales.weights_at,
-            scales.groups,
-            network.sparsity * network.scale_rate * network.learning_rate,
-        )
-    adam_from = layout.layers[0].weights_at if network.lookup_rate else 0
-    period = min(adam_from // _SWEPT_PER_STEP + 1, _LONGEST_SWEEP_PERIOD)
-    rates[:adam_from], kept[:adam_from] = 0, kept[:adam_from] ** period
-    lookups = adam_from, network.lookup_rate * network.learning_rate, period
-    arrays = rates.astype(np.float32), kept.astype(np.float32)
-    return Optimiser(*arrays, *averages, *muon, network.muon_steps, *sparse, *lookups)
+    for layer in layout.muon_layers:
+        matrices.append((layer.weights_at, layer.n_in, layer.n_out))
+        layer.matrices(rates)[:, :-1] = 0
+    period = min(layout.adam_from // _SWEPT_PER_STEP + 1, _LONGEST_SWEEP_PERIOD)
+    rates[: layout.adam_from] = 0
+    kept[: layout.adam_from] **= period
+    scales = layout.scales if network.sparsity else None
+    return Optimiser(
+        rates.astype(np.float32),
+        kept.astype(np.float32),
+        network.square_average,
+        network.average,
+        network.average_ramp,
+        matrices=np.array(matrices, np.int64).reshape(-1, 3),
+        muon_rate=network.muon_rate * network.learning_rate,
+        muon_steps=network.muon_steps,
+        scales_at=scales.weights_at if scales else 0,
+        n_sparse=scales.groups if scales else 0,
+        threshold=network.sparsity * network.scale_rate * network.learning_rate,
+        adam_from=layout.adam_from,
+        lookup_rate=network.lookup_rate * network.learning_rate,
+        sweep_period=period,
+    )
 
 
 def _first_weights(
