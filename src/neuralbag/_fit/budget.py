@@ -1,9 +1,11 @@
-"""Keep a default fit about as quick as boosted trees would be on a table of its shape.
+"""Keep a default fit quicker than boosted trees would be on a table of its shape; `effort` multiplies that.
 
 Work is counted, never timed, so the same seed gives the same model on any machine of one kind.
+Only `effort="max"` reads the clock.
 """
 
 from dataclasses import replace
+from math import inf
 
 from .dataset import Dataset
 from .plan import Plan, make_plan
@@ -11,11 +13,13 @@ from .race import Race
 from .recipe import Recipe
 
 
-def afford(data: Dataset, plan: Plan, race: Race) -> Plan:
+def afford(data: Dataset, plan: Plan, race: Race, seconds: float) -> Plan:
     """The plan with fewer folds, then fewer epochs, if the race's winners would exceed the budget."""
     if plan.n_winners is None or plan.settings.max_epochs != "auto" or plan.settings.n_estimators != "auto":
         return plan
-    recipe, budget = plan.recipe, default_work(data, plan.recipe)
+    recipe, budget = plan.recipe, plan.recipe.effort * default_work(data, plan.recipe)
+    if plan.settings.effort == "max" and seconds < inf:
+        budget = min(budget, 0.85 * seconds * race.speed)
     while True:
         wanted = {winner: _epochs_wanted(plan, race, winner) for winner in race.winners}
         work = sum(_epoch_work(plan, winner) * epochs for winner, epochs in wanted.items())
@@ -27,7 +31,9 @@ def afford(data: Dataset, plan: Plan, race: Race) -> Plan:
         own = candidates[winner]
         n_checks = max(int(epochs * budget / work), recipe.cheapest_epochs) * own.checks_per_epoch
         candidates[winner] = replace(own, max_checks=min(own.max_checks, n_checks))
-    return replace(plan, candidates=tuple(candidates), most_work=budget)
+    return replace(
+        plan, candidates=tuple(candidates), most_work=inf if plan.settings.effort == "max" else budget
+    )
 
 
 def default_work(data: Dataset, recipe: Recipe) -> float:

@@ -1,0 +1,38 @@
+"""What `effort` does to the recipe."""
+
+from dataclasses import replace
+from math import ceil, inf
+
+from .recipe import Recipe, Scale
+
+
+def with_effort(recipe: Recipe, effort: float) -> Recipe:
+    """More effort races more candidates, lets more through, and trains them longer, on more bags."""
+    more, less = max(effort, 1), min(effort, 1)
+    quick = effort < recipe.least_racing_effort
+    epochs = more**0.25 * less**0.85
+
+    def scaled(scale: Scale) -> Scale:
+        n_winners = max(round(scale.n_winners * effort**0.35), 1)
+        if effort < 0.5:
+            return Scale(scale.below_rows, recipe.fewest_folds, 1, n_winners)
+        if effort < 3:
+            return scale._replace(n_winners=n_winners)
+        return Scale(scale.below_rows, max(scale.n_folds, recipe.ample_folds), 2, n_winners)
+
+    return replace(
+        recipe,
+        effort=effort,
+        n_candidates=max(round(recipe.n_candidates * effort**0.5), 2),
+        scales=tuple(map(scaled, recipe.scales)),
+        tolerance=recipe.tolerance / more**0.5,
+        fewest_epochs=recipe.fewest_epochs * epochs,
+        most_epochs=recipe.most_epochs * (epochs if quick or effort > 1 else less**0.5),
+        patience=(1.3, 3) if quick else recipe.patience,
+        n_cross_fits=2 if quick else recipe.n_cross_fits,  # a lone candidate leaves little to choose
+        race_scored_rows=ceil(recipe.race_scored_rows * more**0.5),
+        least_share=recipe.least_share / more**0.35,
+        noise_rows=max(ceil(recipe.noise_rows * less), 1000),
+        noise_epochs=max(ceil(recipe.noise_epochs * less**0.7), 2),
+        reshaping_rows=inf if quick else recipe.reshaping_rows,
+    )
