@@ -20,9 +20,9 @@ def two_partitions(members, n_folds, rng):
 
 
 def estimate_of(rows, predictions, blend):
-    return cross_fit(rows, predictions, rows.groups if blend else None).estimate(np.ones(len(rows), bool), 1)[
-        0
-    ]
+    return cross_fit(rows, predictions, rows.groups % 5 if blend else None).estimate(
+        np.ones(len(rows), bool), 1
+    )[0]
 
 
 def best_factor(rows, outputs, centre):

@@ -161,4 +161,4 @@ def test_a_large_table_gives_the_real_reason_for_its_few_bags(monkeypatch):
 
 
 def test_a_network_prints_on_any_console():
-    assert all(str(network).isascii() for network in Recipe.candidates)
+    assert all(str(network).isascii() for network in Recipe.portfolio)

@@ -28,6 +28,10 @@ class Table:
         self.names = labels if named else None  # if all are text
         self.n_rows, self.n_columns = data.shape
 
+    @property
+    def cells_per_row(self) -> int:
+        return int(self.n_columns)
+
     def name(self, position: int) -> str:
         return str(self.names[position]) if self.names else f"x{position}"
 
@@ -137,6 +141,10 @@ class _PolarsTable(Table):
 
 class SparseTable(Table):
     """A SciPy matrix of any width. Only a model that was fitted on dense columns reads it by column."""
+
+    @property
+    def cells_per_row(self) -> int:
+        return int(self.data.nnz // self.n_rows) + 1
 
     def cells(self, position: int) -> Cells:
         return array_cells(self._column(position), self.name(position))

@@ -1,6 +1,7 @@
 """A fit from end to end: encode, plan, race, grow, evaluate, calibrate."""
 
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from .._encoding.encoding import Encoding, learn_encoding
+from .._encoding.frames import as_table
 from .._encoding.inputs import Inputs
 from .._encoding.views import learn_views
 from .._model.info import EpochCurve, FitInfo, table_fingerprint
@@ -19,21 +21,27 @@ from .._oob.calibration import Quantiles, class_quantiles
 from .._oob.copies import find_copies, find_near_copies
 from .._utils.fingerprint import fingerprint
 from .._utils.jit import clock
-from .budget import afford
+from .._utils.threads import thread_count
+from .budget import afford, default_work
+from .candidates import networks_for
 from .checkpoint import Checkpoint, code_fingerprint
 from .constraints import monotone_columns
 from .context import FitContext, open_context
 from .dataset import Dataset, Labels, make_dataset
+from .effort import with_effort
 from .evaluation import Evaluation, evaluate, looking_forward
 from .growth import Combination, grow
 from .intervals import fit_intervals
 from .limits import check_plan, check_table
 from .notes import notes_for, warnings_for
-from .plan import Plan, make_plan, networks_for
+from .plan import Plan, make_plan
 from .race import Race, run_race
 from .recipe import Recipe
 from .settings import Resources, Settings
 from .slips import find_slips
+from .time_limit import WORK_PER_SECOND, check_time_limit, closing_seconds, starts_in_time
+
+_MOST_EFFORT = 100.0  # what "max" means without a time limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +56,8 @@ def fit(
 ) -> FitResult:
     """`seeded` says that the user chose the seed; if not, a checkpoint's own takes its place."""
     started, in_time_order = clock(), isinstance(settings.sampling, Blocks)
+    deadline = started + (resources.time_limit or inf)
+    check_time_limit(resources.time_limit, len(labels.values), as_table(X).n_columns, labels.loss.n_outputs)
     used, slips = _rows_to_use(labels)
     rows = slice(None) if used.all() else np.flatnonzero(used)
     encoding = learn_encoding(X, settings.categorical_features, None if used.all() else rows)
@@ -58,13 +68,14 @@ def fit(
     checkpoint = _open_checkpoint(digest, labels, settings, resources, seed, seeded)
     seed = checkpoint.seed if checkpoint else seed
     data = _dataset(encoding, target, inputs.take(rows), labels.take(rows), settings, recipe, seed)
-    plan = make_plan(data, settings, recipe)
+    data, plan = _plan(data, encoding, settings, recipe, deadline - clock(), resources.n_jobs)
     check_plan(data, plan)
 
     with open_context(resources, seed, started, checkpoint, sum(a.nbytes for a in data.inputs)) as context:
         race = run_race(data, plan, context.with_share_of_time(recipe.race_time))
-        plan = afford(data, plan, race)
-        growing = context.with_share_of_time(recipe.growth_time)
+        closing = closing_seconds(data.n_rows, data.shape.n_outputs)
+        growing = replace(context, deadline=deadline - closing).with_share_of_time(recipe.growth_time)
+        plan = afford(data, plan, race, growing.time_left)
         result, stopped_by = grow("bags", looking_forward(data, plan), plan, target, race.winners, growing)
         evaluation = evaluate(data, plan, target, result)
         outputs = _out_of_bag_outputs(inputs, used, result, evaluation, context)
@@ -134,9 +145,26 @@ def _dataset(
         labels = replace(labels, groups=copies)
     monotone = monotone_columns(settings.monotonic_cst, encoding, target.n_classes)
     shape = Shape(encoding.n_numbers, encoding.n_levels, target.loss, monotone=monotone)
-    data = make_dataset(shape, inputs, targets, labels, in_time_order, recipe, seed)
-    names = {name for network in networks_for(data, settings, recipe) for name in network.views}
-    return replace(data, views=learn_views(encoding, inputs, names))
+    return make_dataset(shape, inputs, targets, labels, in_time_order, recipe, seed)
+
+
+def _plan(
+    data: Dataset, encoding: Encoding, settings: Settings, recipe: Recipe, seconds: float, n_jobs: int | None
+) -> tuple[Dataset, Plan]:
+    """The table with its views, and the plan for the effort, or for less if it could not start in `seconds`."""
+    n_threads, effort = thread_count(n_jobs) if seconds < inf else 1, settings.effort
+    if effort == "max":  # seldom is all of an effort's budget needed, and `afford` trims what is too much
+        effort = min(
+            3 * max(seconds, 0.01) * n_threads * WORK_PER_SECOND / default_work(data, recipe), _MOST_EFFORT
+        )
+    while True:
+        scaled = with_effort(recipe, effort)
+        names = {name for network in networks_for(data, settings, scaled) for name in network.views}
+        data = replace(data, views=learn_views(encoding, data.inputs, names))
+        plan = make_plan(data, settings, scaled)
+        if effort < recipe.least_racing_effort or starts_in_time(data, plan, seconds, n_threads):
+            return data, plan
+        effort /= 4
 
 
 def _in_time_order(encoding: Encoding, inputs: Inputs) -> Encoding:

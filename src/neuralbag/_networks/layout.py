@@ -1,7 +1,7 @@
 """Where a network's units lie in one buffer, and its weights in one flat array.
 
 The buffer has a line for each unit and a column for each row of the table. In order, it holds:
-a line of ones, the targets, the rows' weights; then the inputs (numbers, categories, pooled
+a line of ones, the targets, the rows' weights; then the inputs (numbers, categories, sums of
 tokens, embedded numbers); then each layer's outputs. Saved models rely on the order of the weights.
 """
 
@@ -26,7 +26,7 @@ WIDEST_TILE = 32  # rows and weights are padded for the widest CPU, so that no s
 
 _ACTIVATIONS = {"relu": RELU, "silu": SILU, "tanh": TANH, "cosine": COSINE}
 _LOOKUP_WIDTH = 8
-_ENTRY_COST, _ENTRY_UNIT_COST = 40, 10  # of one token in a row, and of each unit that it feeds
+_TOKEN_COST = 40  # of one token in a row, for every four units that it feeds
 
 
 class Layer(NamedTuple):
@@ -71,7 +71,6 @@ class TokenTable(NamedTuple):
     width: int
     outputs_at: int
     weights_at: int
-    column: int  # of the table's tokens
     padded_stop: int  # of its weights; at least one is spare
 
     @property
@@ -86,7 +85,6 @@ class Wiring(NamedTuple):
     numbers: NDArray[np.int64]  # the columns of the table's numbers that are read
     categories: NDArray[np.int64]  # a line for each Category
     token_tables: NDArray[np.int64]  # a line for each TokenTable
-    n_pooled: int  # the first so many feed inputs; the others add to the outputs
     head: Head
 
 
@@ -153,8 +151,8 @@ class Layout:
     numbers: tuple[int, ...]  # the columns that it reads
     categories: tuple[Category, ...]
     layers: tuple[Layer, ...]  # in running order
-    roles: tuple[str, ...]  # of each layer: "periodic", "embedding", "scales" or "dense"
-    token_tables: tuple[TokenTable, ...] = ()  # their weights come after all others
+    roles: tuple[str, ...]  # of each layer: "periodic" (or soft steps), "embedding", "scales" or "dense"
+    token_tables: tuple[TokenTable, ...] = ()  # none, or one for each column; their weights come last
 
     @property
     def n_units(self) -> int:
@@ -169,21 +167,44 @@ class Layout:
         return self.token_tables[-1].padded_stop if self.token_tables else self.tokens_at
 
     @cached_property
-    def n_pooled(self) -> int:
-        return sum(table.outputs_at < self.layers[-1].outputs_at for table in self.token_tables)
-
-    @cached_property
     def token_cost(self) -> int:
         """As many multiplications as would take the time of one row's tokens."""
-        per_row = [count.per_row for count in self.shape.token_counts]
-        return round(
-            sum(per_row[t.column] * (_ENTRY_COST + _ENTRY_UNIT_COST * t.width) for t in self.token_tables)
-        )
+        per_row = sum(count.per_row for count in self.shape.token_counts)
+        return round(per_row * _TOKEN_COST * -(-self.network.token_width // 4))
 
     @property
     def cost(self) -> int:
         """About how many multiplications one row's forward pass takes."""
         return self.layers[-1].weights.stop - self.layers[0].weights_at + 16 * self.n_units + self.token_cost
+
+    @property
+    def adam_from(self) -> int:
+        """The weights before this are lookup tables that take their own steps."""
+        return self.layers[0].weights_at if self.network.lookup_rate else 0
+
+    @property
+    def scales(self) -> Layer | None:
+        return self.layers[self.roles.index("scales")] if "scales" in self.roles else None
+
+    @property
+    def muon_layers(self) -> list[Layer]:
+        hidden = [layer for layer, role in zip(self.layers[:-1], self.roles, strict=False) if role == "dense"]
+        return [
+            layer
+            for layer in hidden
+            if self.network.muon_rate and layer.n_in and layer.n_out % WIDEST_TILE == 0
+        ]
+
+    def step_cost(self, batch: int) -> int:
+        """The work of a training step and its share of the checks, in the units of `cost`.
+
+        The factors are fitted to CPU times under AVX2, where a unit takes about 0.07 ns.
+        """
+        products = self.layers[-1].weights.stop - self.layers[0].weights_at
+        looked_up = sum(category.width for category in self.categories if category.weights_at != ONE_HOT)
+        muon = sum((2 * layer.n_in + layer.n_out) * layer.n_out**2 for layer in self.muon_layers)
+        optimiser = 5 * (self.tokens_at - self.adam_from) + self.network.muon_steps * muon // 3
+        return batch * (products + 11 * self.n_units + 65 * looked_up + self.token_cost) + optimiser
 
     @cached_property
     def head(self) -> Head:
@@ -199,7 +220,7 @@ class Layout:
     @property
     def wiring(self) -> Wiring:
         layers, numbers, categories, tokens = (read_only(table, np.int64) for table in self._tables)
-        return Wiring(layers, numbers, categories, tokens, self.n_pooled, self.head)
+        return Wiring(layers, numbers, categories, tokens, self.head)
 
 
 def padded(count: int) -> int:
@@ -220,9 +241,8 @@ def lay_out(network: TunedNetwork, shape: Shape) -> Layout:
         next_weight += learned * n_levels * width
     if network.lookup_rate:
         next_weight = padded(next_weight)  # Adam's part starts on a tile
-    texts, pooled = range(len(shape.token_counts)), network.pooled_width
-    fed = [(column, pooled, next_unit + column * pooled) for column in texts if pooled]
-    next_unit += len(texts) * pooled
+    counts, sums_at = shape.token_counts if network.token_width else (), next_unit
+    next_unit += len(counts) * network.token_width
 
     def add(role: str, groups: int, n_in: int, n_out: int, at: int, to: int, activation: int) -> int:
         """Append a layer that reads units from `at` and writes from `to`; return the unit past its last."""
@@ -230,7 +250,7 @@ def lay_out(network: TunedNetwork, shape: Shape) -> Layout:
         if layers and layers[-1].activation != LINEAR:
             gradient = SLOPED_GRADIENT
         else:  # the embedding reads plain numbers; any other layer may have weights below it
-            gradient = PLAIN_GRADIENT if (next_weight or fed) and role != "periodic" else NO_GRADIENT
+            gradient = PLAIN_GRADIENT if (next_weight or counts) and role != "periodic" else NO_GRADIENT
         layers.append(Layer(groups, n_in, n_out, at, to, next_weight, activation, gradient))
         roles.append(role)
         next_weight = layers[-1].weights.stop
@@ -252,12 +272,9 @@ def lay_out(network: TunedNetwork, shape: Shape) -> Layout:
             add("dense", 1, n_in, n_out, at, next_unit, activation),
         )
         n_in = n_out
-    n_added = shape.n_outputs if shape.n_outputs > 2 else 1  # of two classes, one's logit is enough
-    fed += [(column, n_added, next_unit - n_added) for column in texts if network.token_rate]
-    tables, next_weight = [], padded(next_weight)
-    for column, width, outputs_at in fed:
-        n_tokens = shape.token_counts[column].n_tokens
+    tables, width, next_weight = [], network.token_width, padded(next_weight)
+    for column, (n_tokens, _) in enumerate(counts):
         stop = padded(next_weight + n_tokens * width + 1)
-        tables.append(TokenTable(n_tokens, width, outputs_at, next_weight, column, stop))
+        tables.append(TokenTable(n_tokens, width, sums_at + column * width, next_weight, stop))
         next_weight = stop
     return Layout(network, shape, numbers, tuple(categories), tuple(layers), tuple(roles), tuple(tables))

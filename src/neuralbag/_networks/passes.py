@@ -14,7 +14,7 @@ from .activations import LOG2_E, exp2
 from .layers import forward
 from .layout import INPUTS, ONE_HOT, ONES, ROW_WEIGHTS, TARGETS, Layout, Wiring
 from .simd import TILE, at_least, at_most, is_above, is_equal, load, square_root, store, zeros
-from .tokens import add_tokens
+from .tokens import sum_tokens
 
 _Array = Any  # inside compiled code: a flat, contiguous array
 _unsigned = np.uintp  # an index of this type is not checked for being negative
@@ -70,20 +70,15 @@ def category(categories: Any, index: int) -> Any:
     return line[0], line[1], line[2], line[3], _unsigned(line[4])
 
 
-@inlined
-def _clear(values: _Array, first: int, n_units: int, n_rows: int, stride: int) -> None:
-    for unit in range(first, first + n_units):
-        for r in range(0, n_rows, TILE):
-            store(values, unit * stride + r, 0, zeros(1, TILE))
-
-
 @helper
 def _gather_categories(
     categories: Any, codes: Any, weights: _Array, rows: _Array, values: _Array, stride: int
 ) -> None:
     for index in range(len(categories)):
         _, width, at, weights_at, column = category(categories, index)
-        _clear(values, at, width, len(rows), stride)
+        for unit in range(at, at + width):
+            for r in range(0, len(rows), TILE):
+                store(values, unit * stride + r, 0, zeros(1, TILE))
         for r in range(len(rows)):
             level = np.intp(codes[rows[r], column]) - 1
             if weights_at == ONE_HOT:
@@ -124,13 +119,9 @@ def run(
     `training` is the arrays for slopes and for paired weights; otherwise both are empty.
     """
     _gather_categories(wiring.categories, inputs.codes, weights, rows, values, stride)
-    pooled, added = wiring.token_tables[: wiring.n_pooled], wiring.token_tables[wiring.n_pooled :]
-    for index in range(len(pooled)):
-        _clear(values, pooled[index, 2], pooled[index, 1], len(rows), stride)
-    add_tokens(pooled, inputs.tokens, weights, rows, values, stride)
+    sum_tokens(wiring.token_tables, inputs.tokens, weights, rows, values, stride)
     slopes, pairs = training
     forward(wiring.layers, weights, values, slopes, pairs, (whole_tiles(len(rows)), stride))
-    add_tokens(added, inputs.tokens, weights, rows, values, stride)
     (start, n_outputs), head = output_lines(wiring, stride), wiring.head
     if head.link == SQUAREPLUS:
         for at in range(start, start + len(rows), TILE):

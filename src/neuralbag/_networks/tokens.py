@@ -1,4 +1,4 @@
-"""Token tables, whose work follows the tokens that a batch has, and not the vocabulary.
+"""Token tables. A cell feeds the sum of its tokens' lines, so the work follows the tokens that are present.
 
 They learn as ridge regression would by plain gradient steps, so that a token moves in proportion to its
 evidence. Adam would move a token of one row as far as a common one. Three things are added:
@@ -17,14 +17,13 @@ import numpy as np
 
 from .._encoding.tokens import Tokens
 from .._utils.jit import helper, inlined
-from .layout import Layout, Wiring
+from .layout import Layout
 from .simd import TILE, at_least, load, prefetch, store
 from .state import AVERAGE, MOMENT, SQUARE, STEPS, TINY, WEIGHTS, Optimiser, State, TrainingArrays
 
 _Array = Any  # inside compiled code: a flat, contiguous array
 _unsigned = np.uintp
 
-POOLED_STIFFNESS = 2.0  # stands for the loss's curvature over the deltas' size, which is unknown there
 _OVERLAP_ROWS = 512
 _ROWS_AHEAD, _CACHE_LINE = 4, 16
 _SWEPT_PER_ROW, _LONGEST_SWEEP_PERIOD = 128, 64  # weights, and steps
@@ -46,8 +45,7 @@ def measure_overlaps(data: TrainingArrays, layout: Layout, state: State) -> None
         roots = np.sqrt(np.bincount(index, values)) + TINY
         products += np.bincount(rows, values * roots[index], n_rows)
         columns.append((rows, ids, index, values, roots))
-    for table in layout.token_tables:
-        rows, ids, index, values, roots = columns[table.column]
+    for table, (rows, ids, index, values, roots) in zip(layout.token_tables, columns, strict=True):
         overlaps = np.bincount(index, values * products[rows]) / (n_rows * roots)
         for bag in bags:
             state.arrays[bag, SQUARE, table.weights].reshape(-1, table.width)[ids] = overlaps[:, None]
@@ -64,14 +62,14 @@ _sweep_period = inlined(sweep_period)
 @inlined
 def _table(tables: Any, index: int) -> Any:
     line = tables[index]
-    return line[1], line[2], line[3], _unsigned(line[4]), line[5]
+    return line[1], line[2], line[3], line[4]
 
 
 @helper
-def add_tokens(tables: Any, tokens: Tokens, weights: _Array, rows: _Array, values: _Array, stride: int) -> None:
+def sum_tokens(tables: Any, tokens: Tokens, weights: _Array, rows: _Array, values: _Array, stride: int) -> None:
     spans, ids, sizes = tokens
-    for index in range(len(tables)):
-        width, at, weights_at, column, _ = _table(tables, index)
+    for column in range(len(tables)):
+        width, at, weights_at, _ = _table(tables, column)
         for r in range(len(rows)):
             coming = rows[min(r + _ROWS_AHEAD, len(rows) - 1)]  # a shuffled row would wait on memory
             for ahead in range(spans[coming, column, 0], spans[coming, column, 1] + _CACHE_LINE - 1, _CACHE_LINE):
@@ -85,35 +83,35 @@ def add_tokens(tables: Any, tokens: Tokens, weights: _Array, rows: _Array, value
                     a, b = a + size * weights[_unsigned(line)], b + size * weights[_unsigned(line + 1)]
                     c, d = c + size * weights[_unsigned(line + 2)], d + size * weights[_unsigned(line + 3)]
                 for unit, total in enumerate((a, b, c, d)):
-                    values[_unsigned((at + k + unit) * stride + r)] += total
+                    values[_unsigned((at + k + unit) * stride + r)] = total
             for k in range(width - width % 4, width):
                 a = np.float32(0)
                 for entry in range(first, last):
                     a += sizes[entry] * weights[_unsigned(weights_at + ids[entry] * width + k)]
-                values[_unsigned((at + k) * stride + r)] += a
+                values[_unsigned((at + k) * stride + r)] = a
 
 
 @helper
 def keep_token_deltas(tables: Any, deltas: _Array, stride: int, kept: Any, start: int, n_rows: int) -> None:
     """From a slab's buffer to the batch's (rows, width) for each table, as the step comes after all slabs."""
-    for index in range(len(tables)):
-        width, at, _, _, _ = _table(tables, index)
+    for column in range(len(tables)):
+        width, at, _, _ = _table(tables, column)
         for r in range(n_rows):
             for k in range(width):
-                kept[index, _unsigned((start + r) * width + k)] = deltas[_unsigned((at + k) * stride + r)]
+                kept[column, _unsigned((start + r) * width + k)] = deltas[_unsigned((at + k) * stride + r)]
 
 
 @helper
 def step_tokens(
-    wiring: Wiring, tokens: Tokens, optimiser: Optimiser, arrays: Any, rows: _Array, kept: Any, progress: Any
+    tables: Any, tokens: Tokens, optimiser: Optimiser, arrays: Any, rows: _Array, kept: Any, progress: Any
 ) -> None:
     """`progress` is the step, the planned batch, the share of the bag in this one, and the average's share."""
     step, batch, share, fresh = progress
     weights, average, rates, squares = arrays[WEIGHTS], arrays[AVERAGE], arrays[MOMENT], arrays[SQUARE]
     (spans, ids, sizes), beta = tokens, optimiser.square_average
-    for index in range(len(wiring.token_tables)):
-        width, _, weights_at, column, stop = _table(wiring.token_tables, index)
-        deltas, total = kept[index], 0.0
+    for column in range(len(tables)):
+        width, _, weights_at, stop = _table(tables, column)
+        deltas, total = kept[column], 0.0
         for at in range(len(rows) * width):
             total += deltas[at] * deltas[at]
         squares[stop - 1] = beta * squares[stop - 1] + (1 - beta) * total / len(rows)
@@ -123,13 +121,12 @@ def step_tokens(
 
         period = _sweep_period(stop - weights_at, batch)
         if (step - 1) % period == 0:
-            settings, newest = optimiser.token_steps[index], min(fresh * period, 1.0)
-            rate, decay, growth = settings[0], settings[1] * share * period, settings[2]
-            stiffness = POOLED_STIFFNESS if index < wiring.n_pooled else optimiser.curvature / usual
+            rate, decay = optimiser.token_rate, optimiser.token_penalty * share * period
+            newest = min(fresh * period, 1.0)
             for at in range(weights_at, stop, TILE):
                 w = load(weights, at, 0, 1, TILE)
-                grown = at_least(w, 0.0 - w) * growth + 1
-                damping = (load(squares, at, 0, 1, TILE) * len(rows) + 1) * stiffness
+                grown = at_least(w, 0.0 - w) * optimiser.token_growth + 1
+                damping = load(squares, at, 0, 1, TILE) * len(rows) + 1
                 own = rate / (grown * damping * rate + 1)
                 w = w / (own * decay + 1)
                 store(rates, at, 0, own * grown)

@@ -142,8 +142,8 @@ def _step(
     step = np.int64(state.counters[bag, STEPS])
     fresh = max(1 - optimiser.average, optimiser.average_ramp / (step - 1 + optimiser.average_ramp))
     if len(wiring.token_tables):
-        progress = step, len(drawn), batch / len(order), fresh
-        step_tokens(wiring, data.inputs.tokens, optimiser, state.arrays[bag], batch_rows, token_deltas, progress)
+        progress, tokens = (step, len(drawn), batch / len(order), fresh), data.inputs.tokens
+        step_tokens(wiring.token_tables, tokens, optimiser, state.arrays[bag], batch_rows, token_deltas, progress)
     if optimiser.adam_from:
         step_lookups(wiring.categories, codes, batch_rows, state.arrays[bag], gradient, optimiser.lookup_rate)
     step_matrices(optimiser, weights, state.arrays[bag, MOMENT], gradient, batch, matrices)
@@ -207,8 +207,7 @@ def advance(
     gradient, drawn = np.zeros(layout.tokens_at, np.float32), np.zeros(plan.batch, np.uint32)
     optimiser, (spare_lines, pairs) = optimiser_for(layout), room_for_pairs(layout)
     buffers = new_buffers(layout, slab, 3, spare_lines)
-    widest = max((table.width for table in layout.token_tables), default=0)
-    token_deltas = np.empty((len(layout.token_tables), plan.batch * widest), np.float32)
+    token_deltas = np.empty((len(layout.token_tables), plan.batch * layout.network.token_width), np.float32)
     scratch = buffers, slab, stride_for(slab), gradient, drawn, new_scratch(optimiser), pairs, token_deltas
     inputs, *columns = data
     data = TrainingArrays(for_kernel(inputs, layout), *(read_only(column, np.float32) for column in columns))

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from .blend import Blend, fit_blend
 from .rows import OobPredictions, ScoredRows, mixed
 
-_CROSS_FITS = 5
 _MOST_GAIN = 0.5  # of the loss: two members are too few to promise more
 _CLEARLY = 2.0  # standard errors
 
@@ -88,7 +87,7 @@ def cross_fit(rows: ScoredRows, predictions: OobPredictions, folds: NDArray[np.i
     """Blend each fold of rows as the other folds would. Without `folds`, take the plain mean."""
     loss, n_candidates = rows.loss, len(predictions.outputs)
     outputs, one_fewer = np.empty(predictions.means.shape[1:]), np.empty(predictions.outputs.shape[1:])
-    folds = np.zeros(len(rows), np.intp) if folds is None else folds % _CROSS_FITS
+    folds = np.zeros(len(rows), np.intp) if folds is None else folds
     for fold in range(folds.max() + 1):
         held, blend = folds == fold, Blend.plain(n_candidates, rows.baseline)
         if not held.all():

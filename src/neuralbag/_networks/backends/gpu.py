@@ -148,8 +148,7 @@ class _Run:
         return slices(rows.shape[1], rows.numel() * (layout.n_units + layout.token_cost // 8) // _SLAB_UNITS + 1)
 
     def _entries(self, rows: Tensor) -> list[Entries]:
-        """For each column of tokens that is read."""
-        table, n_read = self._table, len({own.column for own in self._layout.token_tables})
+        table, n_read = self._table, len(self._layout.token_tables)
         return [entries_of(table.spans[rows, j], table.ids, table.values) for j in range(n_read)]
 
     def _outputs(self, weights: Tensor, rows: Tensor, sums: list[Tensor]) -> Tensor:

@@ -61,18 +61,16 @@ class BatchedNetwork:
     def __call__(self, weights: Tensor, numbers: Tensor, codes: Tensor, sums: Sequence[Tensor]) -> Tensor:
         """The last layer's values. `weights` is (n_bags, n_weights), the others (n_bags, n_rows, n).
 
-        `sums` are what each token table adds to its units.
+        `sums` are what the token tables feed.
         """
-        pooled, added = sums[: self._layout.n_pooled], sums[self._layout.n_pooled :]
-        inputs = numbers.mT[:, self._numbers], self._categories(weights, codes.mT), *(x.mT for x in pooled)
+        inputs = numbers.mT[:, self._numbers], self._categories(weights, codes.mT), *(x.mT for x in sums)
         blocks = {INPUTS: torch.cat(inputs, dim=1)}  # by first unit
         for layer in self._layout.layers:
             size = layer.groups * layer.n_in
             read = [blocks[at] for at in sorted(blocks) if layer.inputs_at <= at < layer.inputs_at + size]
             x = torch.cat(read, dim=1) if len(read) > 1 else (read or [blocks[INPUTS]])[0]
             blocks[layer.outputs_at] = _layer(layer, weights, x[:, :size])
-        z = blocks[self._layout.layers[-1].outputs_at]
-        return sum((torch.nn.functional.pad(x, (z.shape[1] - x.shape[2], 0)).mT for x in added), z)
+        return blocks[self._layout.layers[-1].outputs_at]
 
     def _categories(self, weights: Tensor, codes: Tensor) -> Tensor:
         lookups = weights[:, : self._layout.layers[0].weights_at]

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..layout import Layout, TokenTable
 from ..state import AVERAGE, MOMENT, SQUARE, TINY, WEIGHTS, optimiser_for
-from ..tokens import POOLED_STIFFNESS, sweep_period
+from ..tokens import sweep_period
 
 
 class Entries(NamedTuple):
@@ -34,10 +34,9 @@ def _lines(table: TokenTable, weights: Tensor) -> Tensor:
 
 
 def token_sums(layout: Layout, weights: Tensor, entries: Sequence[Entries]) -> list[Tensor]:
-    """For each table, the (n_bags, n_rows, width) that it adds to its units."""
+    """For each table, the (n_bags, n_rows, width) that it feeds."""
     sums = []
-    for table in layout.token_tables:
-        n_rows, bags, rows, ids, values = entries[table.column]
+    for table, (n_rows, bags, rows, ids, values) in zip(layout.token_tables, entries, strict=True):
         zeros = weights.new_zeros(len(weights), n_rows, table.width)
         sums.append(zeros.index_put_((bags, rows), _lines(table, weights)[bags, ids] * values, accumulate=True))
     return sums
@@ -52,8 +51,8 @@ def step_tokens(
     """
     step, batch, n_rows, share, fresh = progress
     optimiser = optimiser_for(layout)
-    beta = optimiser.square_average
-    for index, (table, own_sums) in enumerate(zip(layout.token_tables, sums, strict=True)):
+    beta, rate, penalty = optimiser.square_average, optimiser.token_rate, optimiser.token_penalty
+    for table, own_sums, (_, bags, rows, ids, values) in zip(layout.token_tables, sums, entries, strict=True):
         whole = arrays[..., table.weights_at : table.padded_stop]
         weights, average, rates, squares = (whole[:, i] for i in (WEIGHTS, AVERAGE, MOMENT, SQUARE))
         deltas = own_sums.grad * n_rows[..., None]
@@ -62,14 +61,11 @@ def step_tokens(
 
         period = sweep_period(weights.shape[1], batch)
         if (step - 1) % period == 0:
-            rate, penalty, growth = optimiser.token_steps[index].tolist()
-            stiffness = POOLED_STIFFNESS if index < layout.n_pooled else optimiser.curvature / usual
-            grown = weights.abs() * growth + 1
-            own = rate / (grown * (squares * n_rows + 1) * stiffness * rate + 1)
+            grown = weights.abs() * optimiser.token_growth + 1
+            own = rate / (grown * (squares * n_rows + 1) * rate + 1)
             weights /= own * (penalty * share * period) + 1
             rates[:] = own * grown
             average.lerp_(weights, min(fresh * period, 1))
 
-        _, bags, rows, ids, values = entries[table.column]
         changes = _lines(table, arrays[:, MOMENT])[bags, ids] * (deltas / usual[..., None])[bags, rows] * values
         _lines(table, arrays[:, WEIGHTS]).index_put_((bags, ids), -changes, accumulate=True)
