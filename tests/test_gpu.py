@@ -73,7 +73,7 @@ def test_chunks_match_the_kernel_on_bags_of_unequal_size(case, batch):
         assert_allclose(chunk.outputs[bag, :, :n_oob], expected_chunk.outputs[bag, :, :n_oob], atol=2e-4)
 
 
-@pytest.mark.parametrize("case", ["screened", "many levels"])
+@pytest.mark.parametrize("case", ["screened", "many levels", "many tokens"])
 def test_screening_and_sweeps_of_large_lookup_tables_match_the_kernel(case):
     examples, layout, start = problem(case, 30)
     expected, _ = advance(examples, layout, deepcopy(start), ChunkPlan(10, 9, 2))

@@ -5,7 +5,9 @@ import pytest
 import reference_network as reference
 from numpy.testing import assert_allclose, assert_array_equal
 
+from neuralbag._encoding.encoding import TokenCount
 from neuralbag._encoding.inputs import Inputs
+from neuralbag._encoding.tokens import Tokens, side_by_side, spans_of
 from neuralbag._encoding.views import View
 from neuralbag._losses import AbsoluteError, SquaredError, Tweedie, loss_for
 from neuralbag._networks.layout import Monotone, Shape, lay_out
@@ -20,6 +22,7 @@ from neuralbag._networks.train import advance
 WAVES = Periodic(frequencies=5, sigma=0.7)
 VIEWS = (View("scaled", (0, 1, 2), (0, 1)), View("ranks", (4, 1, 3), (0, 1)), View("counts", (5,), (3,)))
 POSITIVE = {"positive": True, "most_log": 30}
+TEXTS = (TokenCount(16, 3), TokenCount(5, 1))
 CASES = {
     "paper": (
         TunedNetwork(hidden=(6,), activation="tanh", weight_decay=0, average=0),
@@ -72,6 +75,19 @@ CASES = {
         TunedNetwork(hidden=(6, 5), activation="relu", embedding=WAVES, scale_rate=1),
         Shape(4, (3, 2), loss_for(2), monotone=Monotone((0,), (1,), (2,), (0,))),
     ),
+    "tokens": (
+        TunedNetwork(hidden=(5,), embedding=WAVES, scale_rate=1, lookup_rate=1, token_width=4),
+        Shape(2, (3, 11), loss_for(3), token_counts=TEXTS),
+    ),
+    "tokens alone": (
+        TunedNetwork(hidden=(4,), token_width=9, token_rate=0.05, token_penalty=2, token_growth=3),
+        Shape(0, (), Tweedie(power=1, **POSITIVE), token_counts=TEXTS[:1]),
+    ),
+    "tokens, monotone": (
+        TunedNetwork(hidden=(6,), activation="relu", token_width=1),
+        Shape(2, (), AbsoluteError(), monotone=Monotone((0,), (1,)), token_counts=TEXTS),
+    ),
+    "tokens unread": (TunedNetwork(hidden=(4,)), Shape(2, (), loss_for(0), token_counts=TEXTS)),
     "muon": (TunedNetwork(hidden=(32, 5, 32), muon_rate=0.5), Shape(41, (), loss_for(0))),
     "many waves": (
         TunedNetwork(hidden=(33,), embedding=Periodic(frequencies=17, sigma=3)),
@@ -87,6 +103,10 @@ OTHERS = {
         TunedNetwork(hidden=(4,), embedding=WAVES, embedding_width=2, scale_rate=1, screening=1),
         Shape(300, (3,), loss_for(0)),
     ),
+    "many tokens": (
+        TunedNetwork(hidden=(4,), token_width=4, average=0),
+        Shape(1, (), loss_for(0), token_counts=(TokenCount(2_000, 3),)),
+    ),
     "many levels": (
         TunedNetwork(hidden=(4,), lookup_rate=1, weight_decay=1),
         Shape(1, (65_535,), loss_for(0)),
@@ -100,6 +120,21 @@ def float32_products(monkeypatch):
     monkeypatch.setenv("NEURALBAG_BFLOAT16", "0")
 
 
+def random_tokens(rng, n_rows, count):
+    rows, ids = np.nonzero(rng.random((n_rows, count.n_tokens)) < count.per_row / count.n_tokens)
+    spans = rng.permutation(spans_of(np.bincount(rows, minlength=n_rows)))
+    return Tokens(spans[:, None], ids.astype(np.uint32), rng.normal(0.3, 0.5, len(ids)).astype(np.float32))
+
+
+def token_matrices(examples, layout):
+    (spans, ids, values), matrices = examples.inputs.tokens, []
+    for column, count in enumerate(layout.shape.token_counts):
+        matrices.append(np.zeros((len(spans), count.n_tokens)))
+        for line, (start, stop) in zip(matrices[-1], spans[:, column], strict=True):
+            line[ids[start:stop]] = values[start:stop]
+    return matrices
+
+
 def problem(case, n_trained, n_oob=37, n_bags=1):
     network, shape = (CASES | PAIRED | OTHERS)[case]
     rng, n_rows = np.random.default_rng(0), n_trained + n_oob
@@ -107,6 +142,8 @@ def problem(case, n_trained, n_oob=37, n_bags=1):
     inputs = Inputs(rng.normal(size=(n_rows, shape.n_numbers)).astype(np.float32), codes.astype(np.uint16))
     targets = rng.integers(shape.n_outputs, size=n_rows) if shape.n_outputs > 1 else rng.normal(size=n_rows)
     targets = np.exp(targets) if getattr(shape.loss, "positive", False) else targets
+    tokens = side_by_side([random_tokens(rng, n_rows, count) for count in shape.token_counts])
+    inputs = inputs._replace(tokens=tokens)
     examples = TrainingArrays(
         inputs, targets.astype(np.float32), rng.uniform(0.2, 2, n_rows).astype(np.float32)
     )
@@ -116,13 +153,22 @@ def problem(case, n_trained, n_oob=37, n_bags=1):
     layout = lay_out(network, shape)
     state = first_state(layout, counts.astype(np.uint8), counts == 0, np.ones(shape.n_outputs), (0,))
     layout.layers[-1].matrices(state.arrays[:, WEIGHTS])[:] *= 10  # or the gradients below it are tiny
+    for table in layout.token_tables:
+        state.arrays[:, WEIGHTS, table.weights] = rng.normal(0, 0.3, table.n_tokens * table.width)
     return examples, layout, state
 
 
-def reference_gradient(examples, layout, state, weights, rows):
-    (numbers, codes), row_weights = examples.inputs, examples.weights * state.counts[0]
+def reference_sums(examples, layout, weights, rows):
+    matrices = [matrix[rows] for matrix in token_matrices(examples, layout)]
+    return reference.token_sums(layout.network, layout.shape, weights, matrices)
+
+
+def reference_gradient(examples, layout, state, weights, rows, of=reference.gradient):
+    (numbers, codes, _), row_weights = examples.inputs, examples.weights * state.counts[0]
     columns = numbers[rows].astype(float), codes[rows], examples.targets[rows], row_weights[rows]
-    return reference.gradient(layout.network, layout.shape, weights, *columns)
+    return of(
+        layout.network, layout.shape, weights, *columns, reference_sums(examples, layout, weights, rows)
+    )
 
 
 @pytest.mark.parametrize(
@@ -138,7 +184,8 @@ def test_gradient_matches_reference(case, n_rows):
     )
     expected[: layout.adam_from] = 0  # these lookup tables keep no momentum; their updates are tested below
     advance(examples, layout, state, ChunkPlan(n_rows, 1, 1))
-    assert_allclose(state.arrays[0, MOMENT] / 0.1, expected, atol=2e-4 * np.abs(expected).max())
+    found = state.arrays[0, MOMENT, : layout.tokens_at] / 0.1
+    assert_allclose(found, expected[: layout.tokens_at], atol=2e-4 * np.abs(expected).max())
 
 
 @pytest.mark.skipif(not HAS_BFLOAT16, reason="this CPU, or this lane count, has no bfloat16 products")
@@ -166,6 +213,12 @@ def test_updates_match_reference(case, batch):
     def gradient_at(weights, step):
         return reference_gradient(examples, layout, state, weights, batches[step])
 
+    def step_tokens(t, weights):
+        deltas = reference_gradient(examples, layout, state, weights, batches[t - 1], reference.token_deltas)
+        return tables.step(t, weights, batches[t - 1], deltas)
+
+    if layout.token_tables:
+        tables = reference.TokenTables(layout.network, layout.shape, token_matrices(examples, layout), 30)
     weights, average = reference.adamw(
         layout.network,
         layout.shape,
@@ -173,6 +226,7 @@ def test_updates_match_reference(case, batch):
         gradient_at,
         examples.inputs.codes[batches],
         weight_bounds(layout),
+        step_tokens if layout.token_tables else None,
     )
     # Adam divides by the gradient's size, so a gradient near zero magnifies its own rounding.
     assert np.quantile(np.abs(state.arrays[0, WEIGHTS] - weights), 0.98) < 2e-5
@@ -189,10 +243,9 @@ def test_checks_and_predictions_match_reference(case, n_oob):
         totals = np.zeros((2, n_oob, layout.shape.n_outputs))
         add_outputs(layout, chunk.weights[bag], np.ones(2), np.arange(2), examples.inputs, rows, totals)
         assert_array_equal(totals, chunk.outputs[bag])
-        columns = (column[rows] for column in examples.inputs)
-        expected = reference.outputs(
-            layout.network, layout.shape, state.arrays[bag, AVERAGE].astype(float), *columns
-        )
+        (numbers, codes, _), weights = examples.inputs.take(rows), state.arrays[bag, AVERAGE].astype(float)
+        sums = reference_sums(examples, layout, weights, rows)
+        expected = reference.outputs(layout.network, layout.shape, weights, numbers, codes, sums)
         assert_allclose(totals[1], expected, atol=3e-5)
 
 
@@ -234,6 +287,32 @@ def test_levels_that_no_row_has_decay_once_in_a_period_by_as_much_as_at_each_ste
     assert_allclose(averages, [before, after], rtol=1e-5)
 
 
+def test_tokens_that_no_row_has_decay_once_in_a_period():
+    examples, layout, state = problem("many tokens", 30)
+    unused, table = np.setdiff1d(np.arange(2_000), examples.inputs.tokens.ids), layout.token_tables[0]
+    before = state.arrays[0, WEIGHTS, table.weights].reshape(-1, 4)[unused]
+    _, chunk = advance(examples, layout, state, ChunkPlan(10, 7, 1))  # one period
+    rate = 0.2 / (1 + 0.2 * (1 + 20 * np.abs(before)))
+    expected = before / (1 + rate * 12 * 7 * 10 / 30)
+    assert_allclose(chunk.weights[0, 0, table.weights].reshape(-1, 4)[unused], expected, rtol=1e-5)
+
+
+def test_a_batch_of_several_slabs_takes_one_step_on_its_tokens():
+    examples, layout, state = problem("tokens alone", 600)
+    weights, rows, matrices = (
+        state.arrays[0, WEIGHTS].astype(float),
+        state.order[0],
+        token_matrices(examples, layout),
+    )
+    tables = reference.TokenTables(layout.network, layout.shape, matrices, 600)
+    tables.overlaps = reference.TokenTables(layout.network, layout.shape, [matrices[0][::2]], 600).overlaps
+    tables.step(
+        1, weights, rows, reference_gradient(examples, layout, state, weights, rows, reference.token_deltas)
+    )
+    advance(examples, layout, state, ChunkPlan(600, 1, 1))
+    assert_allclose(state.arrays[0, WEIGHTS, layout.tokens_at :], weights[layout.tokens_at :], atol=1e-5)
+
+
 def first_scales(examples, layout, state):
     screen(examples, layout, state)
     return layout.scales.matrices(state.arrays[0, WEIGHTS])[:, 0, 0].copy()
@@ -269,7 +348,7 @@ def test_a_steps_cost_follows_the_batch_and_not_the_levels():
     assert few.step_cost(128) == many.step_cost(128) < few.step_cost(256) / 1.8
 
 
-@every_case
+@pytest.mark.parametrize("case", [name for name, (network, _) in CASES.items() if not network.token_width])
 def test_the_onnx_form_matches_reference(case):
     runtime = pytest.importorskip("onnxruntime")
     from neuralbag._model.onnx.columns import Encoded
@@ -277,7 +356,7 @@ def test_the_onnx_form_matches_reference(case):
     from neuralbag._model.onnx.networks import _run
 
     examples, layout, state = problem(case, 5, n_bags=2)
-    (numbers, codes), weights, graph = examples.inputs, state.arrays[:, WEIGHTS], Graph([])
+    (numbers, codes, _), weights, graph = examples.inputs, state.arrays[:, WEIGHTS], Graph([])
     inputs = Encoded(
         [graph.constant(numbers.T[None, None])],
         [graph.constant(column.astype(np.int64)) for column in codes.T],

@@ -132,7 +132,9 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
     @cached_property
     def _sources(self) -> list[NDArray[np.intp]]:
         """For each column of numbers, of codes and of tokens, the table's column that feeds it."""
-        fed = zip(*((c.number_positions, c.code_positions, c.token_positions) for c in self.columns), strict=True)
+        fed = zip(
+            *((c.number_positions, c.code_positions, c.token_positions) for c in self.columns), strict=True
+        )
         pairs = (sorted((at, j) for j, positions in enumerate(part) for at in positions) for part in fed)
         return [np.array([j for _, j in part], np.intp) for part in pairs]
 

@@ -66,9 +66,7 @@ def learn_vocabulary(cells: list[str], repeats: NDArray[np.intp], n_rows: int, w
     return Vocabulary(keys[kept], weights.astype(np.float32), float(shares.sum() * repeats.sum() / n_rows))
 
 
-def weighted_tokens(
-    vocabulary: Vocabulary, cells: Sequence[str], with_runs: bool
-) -> Tokens:
+def weighted_tokens(vocabulary: Vocabulary, cells: Sequence[str], with_runs: bool) -> Tokens:
     """A row of length 1 for each normalised cell."""
     parts = []
     for block, found in count_tokens(cells, with_runs):

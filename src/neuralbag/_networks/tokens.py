@@ -66,13 +66,17 @@ def _table(tables: Any, index: int) -> Any:
 
 
 @helper
-def sum_tokens(tables: Any, tokens: Tokens, weights: _Array, rows: _Array, values: _Array, stride: int) -> None:
+def sum_tokens(
+    tables: Any, tokens: Tokens, weights: _Array, rows: _Array, values: _Array, stride: int
+) -> None:
     spans, ids, sizes = tokens
     for column in range(len(tables)):
         width, at, weights_at, _ = _table(tables, column)
         for r in range(len(rows)):
             coming = rows[min(r + _ROWS_AHEAD, len(rows) - 1)]  # a shuffled row would wait on memory
-            for ahead in range(spans[coming, column, 0], spans[coming, column, 1] + _CACHE_LINE - 1, _CACHE_LINE):
+            for ahead in range(
+                spans[coming, column, 0], spans[coming, column, 1] + _CACHE_LINE - 1, _CACHE_LINE
+            ):
                 prefetch(ids, ahead)
                 prefetch(sizes, ahead)
             first, last = _unsigned(spans[rows[r], column, 0]), _unsigned(spans[rows[r], column, 1])
@@ -105,7 +109,7 @@ def keep_token_deltas(tables: Any, deltas: _Array, stride: int, kept: Any, start
 def step_tokens(
     tables: Any, tokens: Tokens, optimiser: Optimiser, arrays: Any, rows: _Array, kept: Any, progress: Any
 ) -> None:
-    """`progress` is the step, the planned batch, the share of the bag in this one, and the average's share."""
+    """`progress` is the step, the planned batch, this one's share of the bag, and the average's share."""
     step, batch, share, fresh = progress
     weights, average, rates, squares = arrays[WEIGHTS], arrays[AVERAGE], arrays[MOMENT], arrays[SQUARE]
     (spans, ids, sizes), beta = tokens, optimiser.square_average

@@ -143,7 +143,9 @@ def _step(
     fresh = max(1 - optimiser.average, optimiser.average_ramp / (step - 1 + optimiser.average_ramp))
     if len(wiring.token_tables):
         progress, tokens = (step, len(drawn), batch / len(order), fresh), data.inputs.tokens
-        step_tokens(wiring.token_tables, tokens, optimiser, state.arrays[bag], batch_rows, token_deltas, progress)
+        step_tokens(
+            wiring.token_tables, tokens, optimiser, state.arrays[bag], batch_rows, token_deltas, progress
+        )
     if optimiser.adam_from:
         step_lookups(wiring.categories, codes, batch_rows, state.arrays[bag], gradient, optimiser.lookup_rate)
     step_matrices(optimiser, weights, state.arrays[bag, MOMENT], gradient, batch, matrices)

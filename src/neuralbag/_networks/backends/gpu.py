@@ -75,7 +75,15 @@ class TorchTrainer:
         with torch.inference_mode(False):  # whatever the caller's mode, training needs gradients
             if data is not self._data:
                 (numbers, codes, (spans, ids, values)), targets, weights = self._data = data
-                columns = numbers, codes.astype(np.int32), targets, weights, spans, ids.astype(np.int32), values
+                columns = (
+                    numbers,
+                    codes.astype(np.int32),
+                    targets,
+                    weights,
+                    spans,
+                    ids.astype(np.int32),
+                    values,
+                )
                 self._table, self._runs = _Table._make(_upload(c, self._device) for c in columns), {}
             for job in jobs:
                 screen(data, job.layout, job.state)
@@ -120,7 +128,8 @@ class _Run:
         # Each place's weight in its batch's mean; 0 where a small bag's batch is padded.
         shares = _upload(((np.arange(sizes.max()) < sizes) / sizes).astype(np.float32), self._device)
         n_rows, of_bag = (
-            _upload(each.astype(np.float32), self._device) for each in (sizes, sizes / state.n_trained[:, None])
+            _upload(each.astype(np.float32), self._device)
+            for each in (sizes, sizes / state.n_trained[:, None])
         )
         ramp = self._optimiser.average_ramp
         drawn = np.zeros((len(sizes), plan.steps, sizes.max()), np.uint32)
@@ -129,7 +138,9 @@ class _Run:
             for rows in _upload(drawn.astype(np.int64), self._device).unbind(1):
                 state.counters[:, STEPS] += 1
                 entries, step = self._entries(rows), int(state.counters[0, STEPS])
-                sums = [x.requires_grad_() for x in token_sums(self._layout, self._arrays[:, WEIGHTS], entries)]
+                sums = [
+                    x.requires_grad_() for x in token_sums(self._layout, self._arrays[:, WEIGHTS], entries)
+                ]
                 gradient = self._gradient(rows, shares, sums)
                 fresh = max(1 - self._optimiser.average, ramp / (step - 1 + ramp))
                 if sums:
@@ -145,7 +156,9 @@ class _Run:
 
     def _slabs(self, rows: Tensor) -> list[slice]:
         layout = self._layout  # a token's work stands for the memory that its entries take
-        return slices(rows.shape[1], rows.numel() * (layout.n_units + layout.token_cost // 8) // _SLAB_UNITS + 1)
+        return slices(
+            rows.shape[1], rows.numel() * (layout.n_units + layout.token_cost // 8) // _SLAB_UNITS + 1
+        )
 
     def _entries(self, rows: Tensor) -> list[Entries]:
         table, n_read = self._table, len(self._layout.token_tables)

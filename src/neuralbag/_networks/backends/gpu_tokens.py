@@ -38,7 +38,9 @@ def token_sums(layout: Layout, weights: Tensor, entries: Sequence[Entries]) -> l
     sums = []
     for table, (n_rows, bags, rows, ids, values) in zip(layout.token_tables, entries, strict=True):
         zeros = weights.new_zeros(len(weights), n_rows, table.width)
-        sums.append(zeros.index_put_((bags, rows), _lines(table, weights)[bags, ids] * values, accumulate=True))
+        sums.append(
+            zeros.index_put_((bags, rows), _lines(table, weights)[bags, ids] * values, accumulate=True)
+        )
     return sums
 
 
@@ -67,5 +69,7 @@ def step_tokens(
             rates[:] = own * grown
             average.lerp_(weights, min(fresh * period, 1))
 
-        changes = _lines(table, arrays[:, MOMENT])[bags, ids] * (deltas / usual[..., None])[bags, rows] * values
+        changes = (
+            _lines(table, arrays[:, MOMENT])[bags, ids] * (deltas / usual[..., None])[bags, rows] * values
+        )
         _lines(table, arrays[:, WEIGHTS]).index_put_((bags, ids), -changes, accumulate=True)
