@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 from _tables import load_tables, split
+from neuralbag._fit.problem import find_units
+from neuralbag._oob.judges import Judges
 
 from neuralbag._encoding.encoding import learn_encoding
-from neuralbag._fit.problem import find_units
 from neuralbag._losses import loss_for
 from neuralbag._networks.layout import Shape, lay_out, padded
 from neuralbag._networks.predict import add_outputs
@@ -26,7 +27,6 @@ from neuralbag._networks.state import ChunkPlan, TrainingArrays, first_state
 from neuralbag._networks.train import advance
 from neuralbag._oob.bags import draw_bags
 from neuralbag._oob.blend import blend_shares
-from neuralbag._oob.judges import Judges
 from neuralbag._oob.selection import Selector
 from neuralbag._utils.threads import Threads
 

@@ -10,7 +10,6 @@ from math import inf
 from .dataset import Dataset
 from .plan import Plan, make_plan
 from .race import Race
-from .recipe import Recipe
 
 
 def afford(data: Dataset, plan: Plan, race: Race, seconds: float) -> Plan:
@@ -34,14 +33,6 @@ def afford(data: Dataset, plan: Plan, race: Race, seconds: float) -> Plan:
     return replace(
         plan, candidates=tuple(candidates), most_work=inf if plan.settings.effort == "max" else budget
     )
-
-
-def default_work(data: Dataset, recipe: Recipe) -> float:
-    shape = data.shape
-    n_categories = sum(n_levels > 1 for n_levels in shape.n_levels)
-    per_row = recipe.work_per_number * shape.n_numbers + recipe.work_per_category * n_categories
-    per_column = recipe.work_per_column * (shape.n_numbers + n_categories)
-    return (recipe.least_work + per_column + per_row * data.n_rows) * max(shape.n_outputs / 4, 1)
 
 
 def _epoch_work(plan: Plan, index: int) -> int:

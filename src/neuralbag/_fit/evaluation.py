@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 from .._losses.base import Metrics
 from .._model.target import Target
 from .._oob.bags import latest_rows
-from .._oob.estimate import CrossFitted, Estimate, cross_fit, is_clearly_positive
+from .._oob.estimate import CrossFitted, Estimate, InBag, cross_fit, is_clearly_positive
 from .._oob.rows import ScoredRows, dense_codes
 from .dataset import Dataset
 from .growth import Combination
 from .plan import Plan
 
+_IN_BAG_ROWS, _IN_BAG_OUTPUTS = 1000, 2**20
 _LEAST_CALIBRATED = 100  # rows: enough for a level of 99%
 
 
@@ -68,6 +69,8 @@ def evaluate(data: Dataset, plan: Plan, target: Target, result: Combination) -> 
     fitted = cross_fit(
         rows, predictions, groups % plan.recipe.n_cross_fits if plan.settings.combine == "blend" else None
     )
+    if predictions.counts.max() == 1:
+        fitted = replace(fitted, in_bag=_in_bag(data, result))
     estimate, has_skill = fitted.estimate(counted, target.scale, target.proportional)
     metrics = data.loss.metrics(
         target.predictions(fitted.outputs[counted]),
@@ -78,6 +81,17 @@ def evaluate(data: Dataset, plan: Plan, target: Target, result: Combination) -> 
     over_time = _over_time(data, target, fitted, counted) if plan.in_time_order else None
     counted[-_LEAST_CALIBRATED:] = True
     return Evaluation(fitted, counted, estimate, has_skill, metrics, over_time)
+
+
+def _in_bag(data: Dataset, result: Combination) -> InBag | None:
+    if (n_bags := result.ensemble.n_bags) < 3:
+        return None
+    most = min(_IN_BAG_ROWS, _IN_BAG_OUTPUTS // (n_bags * data.shape.n_outputs) + 10)
+    rows = data.scored.take(slice(None, None, -(-len(data.scored) // most)))
+    outputs = result.oob_shrinkage.apply(
+        data.loss, result.ensemble.bag_outputs(data.inputs.take(rows.positions))
+    )
+    return InBag(outputs, ~result.harvest.left_out[:, rows.positions], rows.targets, rows.sample_weights)
 
 
 def _over_time(data: Dataset, target: Target, fitted: CrossFitted, latest: NDArray[np.bool_]) -> OverTime:

@@ -31,6 +31,13 @@ class Candidate:
     def check_work(self) -> int:
         return self.steps * self.layout.step_cost(self.batch)
 
+    @property
+    def epoch_work(self) -> int:
+        return self.checks_per_epoch * self.check_work
+
+    def with_at_most(self, epochs: int) -> "Candidate":
+        return replace(self, max_checks=min(self.max_checks, epochs * self.checks_per_epoch))
+
     def last_check(self, best: int) -> int:
         """How many checks to run if none beats the `best`-th."""
         if self.patience is None:
@@ -50,6 +57,11 @@ class Plan:
     rule: NoiseRule | WindowRule | None = None
     n_winners: int | None = None  # the most that a race lets through; None if there is no race
     most_work: float = inf  # no wave starts that would take the fit well past it
+
+    @property
+    def has_budget(self) -> bool:
+        """Any setting that says how much to train lifts it."""
+        return self.n_winners is not None and self.settings.max_epochs == self.settings.n_estimators == "auto"
 
     @property
     def in_time_order(self) -> bool:
@@ -95,6 +107,14 @@ def make_candidates(data: Dataset, settings: Settings, recipe: Recipe, n_folds: 
     return tuple(_scheduled(layout, data.n_rows, n_folds, settings, recipe) for layout in layouts)
 
 
+def default_work(data: Dataset, recipe: Recipe) -> float:
+    shape = data.shape
+    n_categories = sum(n_levels > 1 for n_levels in shape.n_levels)
+    per_row = recipe.work_per_number * shape.n_numbers + recipe.work_per_category * n_categories
+    per_column = recipe.work_per_column * (shape.n_numbers + n_categories)
+    return (recipe.least_work + per_column + per_row * data.n_rows) * max(shape.n_outputs / 4, 1)
+
+
 def auto_epochs(n_rows: int, recipe: Recipe) -> int:
     return ceil(max(recipe.most_epochs * min(recipe.small_rows / n_rows, 1) ** 0.5, recipe.fewest_epochs))
 
@@ -112,7 +132,9 @@ def _scheduled(layout: Layout, n_rows: int, n_folds: int, settings: Settings, re
     steps = max(round(n_trained / batch), 1)
     per_epoch = min(ceil(n_trained * layout.cost / recipe.check_work), steps)
     epochs = auto_epochs(n_rows, recipe) if settings.max_epochs == "auto" else settings.max_epochs
-    patience = recipe.patience if settings.patience == "auto" else None
+    # An epoch of a large table has many steps, so fewer of them show that the best is past.
+    wait = max(round(recipe.patience[1] * min(recipe.calm_rows[0] / n_rows, 1) ** 0.4), 2)
+    patience = (recipe.patience[0], wait) if settings.patience == "auto" else None
     if isinstance(settings.patience, int):
         patience = 1, settings.patience * per_epoch
     return Candidate(layout, batch, round(steps / per_epoch), per_epoch, epochs * per_epoch, patience)

@@ -151,7 +151,7 @@ def _dataset(
 def _plan(
     data: Dataset, encoding: Encoding, settings: Settings, recipe: Recipe, seconds: float, n_jobs: int | None
 ) -> tuple[Dataset, Plan]:
-    """The table with its views, and the plan for the effort, or for less if it could not start in `seconds`."""
+    """The table with its views, and the plan for the effort, or less if that could not start in time."""
     n_threads, effort = thread_count(n_jobs) if seconds < inf else 1, settings.effort
     if effort == "max":  # seldom is all of an effort's budget needed, and `afford` trims what is too much
         effort = min(

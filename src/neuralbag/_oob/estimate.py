@@ -30,6 +30,28 @@ class Estimate:
 
 
 @dataclass(frozen=True, eq=False)
+class InBag:
+    """Each bag's outputs for a sample of rows.
+
+    If only one bag left a row out, the others show the spread among bags. They agree a little too well.
+    """
+
+    outputs: Floats  # (n_bags, n_rows, n_outputs)
+    trained: NDArray[np.bool_]  # (n_bags, n_rows); at least two for each row
+    targets: Floats
+    weights: Floats
+
+    def gain(self, measure: Callable[[Floats, Floats], Floats]) -> float:
+        """How much lower `measure` is for the mean of all bags than for one, on average."""
+        n, shares = self.trained.sum(axis=0), self.trained / self.trained.sum(axis=0)
+        alone = sum(
+            own * measure(outputs, self.targets) for own, outputs in zip(shares, self.outputs, strict=True)
+        )
+        gaps = alone - measure(np.einsum("bn,bno->no", shares, self.outputs), self.targets)
+        return float(np.average(gaps * n / (n - 1), weights=self.weights) * (1 - 1 / len(self.outputs)))
+
+
+@dataclass(frozen=True, eq=False)
 class CrossFitted:
     """Rows that some bag left out, with predictions in which they had no say."""
 
@@ -37,6 +59,7 @@ class CrossFitted:
     predictions: OobPredictions
     outputs: Floats  # (n_rows, n_outputs)
     one_fewer: Floats  # (n_entries, n_outputs): the same without the entry's bag
+    in_bag: InBag | None = None  # where no row was left out twice
 
     def corrected(self, measure: Callable[[Floats, Floats], Floats], weights: Floats) -> Floats:
         """Each row's `measure` of outputs and targets, as it would be if all bags had left the row out."""
@@ -45,6 +68,8 @@ class CrossFitted:
         with_fewer = np.bincount(entries, measure(self.one_fewer, self.rows.targets[entries]))
         gains = (with_fewer / self.predictions.counts - losses) * steps
         loss, gain, n_steps = (float(np.sum(weights * values)) for values in (losses, gains, steps))
+        if self.in_bag and loss > 0:
+            return losses * (1 - np.clip(self.in_bag.gain(measure) / loss, 0, _MOST_GAIN))
         if gain == 0 or loss <= 0:
             return losses
         trusted = self.rows.loss.gain_from_more_bags(loss, gain, n_steps)
