@@ -13,7 +13,7 @@ from sklearn.metrics import root_mean_squared_error
 from neuralbag import NeuralBagRegressor, load
 from neuralbag._encoding.encoding import learn_encoding
 from neuralbag._encoding.views import learn_views
-from neuralbag._fit.portfolio import LINEAR
+from neuralbag._fit.portfolio import QUICK
 
 
 def errors(X, y, n_rows, *peers, plain=None):
@@ -101,7 +101,7 @@ def test_every_view_goes_through_the_file_and_the_graph(tmp_path):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.lognormal(size=400), "a": rng.integers(12, size=400).astype(str)})
     X["b"] = pd.Categorical.from_codes(rng.integers(4, size=400), list("dcba"), ordered=True)
-    network = replace(LINEAR, views=("scaled", "ranks", "linear", "counts", "crosses"))
+    network = replace(QUICK, views=("scaled", "ranks", "linear", "counts", "crosses"))
     model = NeuralBagRegressor(networks=[network], n_estimators=4, random_state=0).fit(X, X.x + X.b.cat.codes)
     views, X = model._model.ensemble.views, X.assign(x=3 * X.x - 1)
     assert views.ranks and views.linear and views.counts and views.crosses

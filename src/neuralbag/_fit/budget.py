@@ -8,35 +8,31 @@ from dataclasses import replace
 from math import inf
 
 from .dataset import Dataset
-from .plan import Plan, make_plan
+from .plan import Plan, default_work, make_plan
 from .race import Race
 
 
 def afford(data: Dataset, plan: Plan, race: Race, seconds: float) -> Plan:
     """The plan with fewer folds, then fewer epochs, if the race's winners would exceed the budget."""
-    if plan.n_winners is None or plan.settings.max_epochs != "auto" or plan.settings.n_estimators != "auto":
+    if not plan.has_budget:
         return plan
     recipe, budget = plan.recipe, plan.recipe.effort * default_work(data, plan.recipe)
     if plan.settings.effort == "max" and seconds < inf:
         budget = min(budget, 0.85 * seconds * race.speed)
     while True:
         wanted = {winner: _epochs_wanted(plan, race, winner) for winner in race.winners}
-        work = sum(_epoch_work(plan, winner) * epochs for winner, epochs in wanted.items())
+        work = plan.wave_size * sum(plan.candidates[i].epoch_work * epochs for i, epochs in wanted.items())
         if work <= budget or plan.n_folds <= recipe.cheapest_folds:
             break
         plan = make_plan(data, plan.settings, recipe, plan.n_folds - 1)
     candidates = list(plan.candidates)
     for winner, epochs in wanted.items():
-        own = candidates[winner]
-        n_checks = max(int(epochs * budget / work), recipe.cheapest_epochs) * own.checks_per_epoch
-        candidates[winner] = replace(own, max_checks=min(own.max_checks, n_checks))
+        candidates[winner] = candidates[winner].with_at_most(
+            max(int(epochs * budget / work), recipe.cheapest_epochs)
+        )
     return replace(
         plan, candidates=tuple(candidates), most_work=inf if plan.settings.effort == "max" else budget
     )
-
-
-def _epoch_work(plan: Plan, index: int) -> int:
-    return plan.wave_size * plan.candidates[index].checks_per_epoch * plan.candidates[index].check_work
 
 
 def _epochs_wanted(plan: Plan, race: Race, index: int) -> float:

@@ -25,8 +25,6 @@ def _built_in(shape: Shape, recipe: Recipe) -> list[TunedNetwork]:
     if shape.loss.head(1) != shape.loss.head():  # the loss lets a network have a log link
         twins = zip(networks[: round(recipe.log_link_share * len(networks))], cycle(recipe.log_links))
         networks += [replace(network, log_link=power) for network, power in twins]
-    if recipe.linear and shape.n_outputs == 1 and shape.n_numbers:
-        networks.append(recipe.linear)
     if recipe.sparse and shape.n_numbers >= recipe.sparse_numbers:
         networks.append(recipe.sparse)
     return networks
@@ -41,10 +39,12 @@ def _sized(network: TunedNetwork, data: Dataset, recipe: Recipe) -> TunedNetwork
         batch = min(padded(n_rows * 3 // 4 * batch // 1024 + 1), batch)
     if n_rows >= recipe.wide_rows:
         hidden = tuple(max(width, recipe.wide_units) for width in hidden)
+    if data.shape.n_numbers > recipe.most_embedded:  # the first layer is nearly all of the work
+        views = tuple(view for view in network.views if view != "ranks" or "scaled" not in network.views)
+        network = replace(network, embedding=None, views=views, muon_steps=1)
     return replace(
         network,
         hidden=hidden,
-        embedding=network.embedding if data.shape.n_numbers <= recipe.most_embedded else None,
         learning_rate=calm * network.learning_rate,
         weight_decay=calm * network.weight_decay,
         sparsity=calm**2 * network.sparsity,

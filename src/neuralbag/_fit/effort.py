@@ -23,7 +23,7 @@ def with_effort(recipe: Recipe, effort: float) -> Recipe:
     return replace(
         recipe,
         effort=effort,
-        n_candidates=max(round(recipe.n_candidates * effort**0.5), 2),
+        n_candidates=max(round(recipe.n_candidates * more**0.35 * less**0.6), 2),
         scales=tuple(map(scaled, recipe.scales)),
         tolerance=recipe.tolerance / more**0.5,
         fewest_epochs=recipe.fewest_epochs * epochs,

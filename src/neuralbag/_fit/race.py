@@ -12,7 +12,7 @@ from .._oob.rows import ScoredRows
 from .._utils.jit import clock
 from .context import FitContext
 from .dataset import Dataset
-from .plan import Candidate, Plan, auto_epochs, make_candidates
+from .plan import Candidate, Plan, auto_epochs, default_work, make_candidates
 from .waves import train_wave
 
 _STREAM = 2**31  # apart from those of the waves, which count bags
@@ -41,8 +41,13 @@ def run_race(data: Dataset, plan: Plan, context: FitContext) -> Race:
     drawn = data if plan.in_time_order else sample
     n_folds = usable_folds(settings.sampling, drawn.groups, recipe.race_folds)
     candidates = make_candidates(sample, replace(settings, max_epochs=epochs), recipe, n_folds)
+    n_bags = min(ceil(recipe.race_scored_rows * n_folds / sample.n_rows), n_folds)
+    if plan.has_budget:
+        budget = recipe.race_work * recipe.effort * default_work(data, recipe)
+        epochs = int(budget / (n_bags * sum(candidate.epoch_work for candidate in candidates)))
+        candidates = tuple(each.with_at_most(max(epochs, recipe.cheapest_epochs)) for each in candidates)
     short = replace(plan, candidates=candidates, n_folds=n_folds)
-    bags = short.draw_bags(drawn, min(ceil(recipe.race_scored_rows * n_folds / sample.n_rows), n_folds), rng)
+    bags = short.draw_bags(drawn, n_bags, rng)
     if rows is not None and drawn is not sample:
         bags = bags.take(rows.positions)
 

@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from .._networks.spec import TunedNetwork
-from .portfolio import LINEAR, PORTFOLIO, QUICK, SPARSE
+from .portfolio import PORTFOLIO, QUICK, SPARSE
 
 _NOISE_NETWORK = TunedNetwork(
     hidden=(16, 16), activation="relu", learning_rate=0.03, weight_decay=0.1, average_ramp=4
@@ -27,14 +27,13 @@ class Recipe:
 
     # The candidates
     portfolio: tuple[TunedNetwork, ...] = PORTFOLIO
-    n_candidates: int = 5  # from the head of the portfolio
+    n_candidates: int = 7  # from the head of the portfolio
     quick: TunedNetwork = QUICK
     least_racing_effort: float = 0.15  # below it, the quick candidate trains alone
-    linear: TunedNetwork | None = LINEAR  # joins where the target is a number
     sparse: TunedNetwork | None = SPARSE  # joins from `sparse_numbers`
     sparse_numbers: int = 100
     log_links: tuple[float, ...] = (1.5, 1.0)  # Tweedie powers, in turn, for twins of the first candidates
-    log_link_share: float = 0.3  # of the candidates
+    log_link_share: float = 0.25  # of the candidates
 
     # Bags
     scales: tuple[Scale, ...] = (
@@ -72,11 +71,12 @@ class Recipe:
     race_folds: int = 4
     race_scored_rows: int = 1000
     race_epochs: float = 0.4  # as a share of a wave's
+    race_work: float = 0.3  # at most, as a share of the budget, on top of it
     least_share: float = 0.12  # of the blend, for a candidate to be worth a wave
 
     # The budget, in the units of `Layout.step_cost`
-    least_work: float = 1.2e11
-    work_per_column: float = 3e9
+    least_work: float = 9e10
+    work_per_column: float = 3e8
     work_per_number: float = 5e4  # in each row
     work_per_category: float = 5e6
     cheapest_folds: int = 5

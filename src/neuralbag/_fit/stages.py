@@ -22,7 +22,7 @@ from .._oob.copies import find_copies, find_near_copies
 from .._utils.fingerprint import fingerprint
 from .._utils.jit import clock
 from .._utils.threads import thread_count
-from .budget import afford, default_work
+from .budget import afford
 from .candidates import networks_for
 from .checkpoint import Checkpoint, code_fingerprint
 from .constraints import monotone_columns
@@ -34,7 +34,7 @@ from .growth import Combination, grow
 from .intervals import fit_intervals
 from .limits import check_plan, check_table
 from .notes import notes_for, warnings_for
-from .plan import Plan, make_plan
+from .plan import Plan, default_work, make_plan
 from .race import Race, run_race
 from .recipe import Recipe
 from .settings import Resources, Settings
