@@ -37,7 +37,7 @@ def frame(cells):
 
 
 def inputs(encoding, cells):
-    return np.hstack(encoding.encode(frame(cells)))
+    return np.hstack(encoding.encode(frame(cells)).blocks())
 
 
 def own_inputs(cells):
@@ -75,7 +75,9 @@ def test_text_means_the_same_in_a_frame_in_a_file_and_alone(text, meaning, save)
     expected = own_inputs(meaning)
     encoding = msgspec.convert(msgspec.to_builtins(learn_encoding(frame(text))), Encoding)
     assert_array_equal(inputs(encoding, text), expected)
-    assert_array_equal(np.hstack(learn_encoding(pl.DataFrame({"x": text})).encode(frame(text))), expected)
+    assert_array_equal(
+        np.hstack(learn_encoding(pl.DataFrame({"x": text})).encode(frame(text)).blocks()), expected
+    )
     for row in (1, len(text) // 2, -2, -1):
         assert_array_equal(inputs(encoding, [text[row]])[0], expected[row])
     table = read_training(save(text), "y")
@@ -273,6 +275,6 @@ def test_format_1_keeps_its_answers_in_frames_and_files(tmp_path):
     (tmp_path / "rows.csv").write_text("category;date;number\nPARIS;01/02/2024 06:00;1.234 €\n", "utf-8")
     (rows,) = read_rows(tmp_path / "rows.csv", msgspec.convert(schema, Schema).with_statistics(encoding))
     assert rows.X.iloc[0].tolist() == ["Paris", pd.Timestamp("2024-02-01 06:00"), 1234]
-    numbers, codes = encoding.encode(rows.X.assign(category="PARIS"))
+    numbers, codes, _ = encoding.encode(rows.X.assign(category="PARIS"))
     weeks = dt.datetime(2024, 2, 1, 6, tzinfo=dt.UTC).timestamp() / (7 * 86_400)
     assert codes[0, 0] == 0 and numbers[0, 2] == pytest.approx(2**0.5 * np.sin(2 * np.pi * weeks))

@@ -291,9 +291,9 @@ def test_tokens_that_no_row_has_decay_once_in_a_period():
     examples, layout, state = problem("many tokens", 30)
     unused, table = np.setdiff1d(np.arange(2_000), examples.inputs.tokens.ids), layout.token_tables[0]
     before = state.arrays[0, WEIGHTS, table.weights].reshape(-1, 4)[unused]
-    _, chunk = advance(examples, layout, state, ChunkPlan(10, 7, 1))  # one period
+    _, chunk = advance(examples, layout, state, ChunkPlan(10, 13, 1))  # one period
     rate = 0.2 / (1 + 0.2 * (1 + 20 * np.abs(before)))
-    expected = before / (1 + rate * 12 * 7 * 10 / 30)
+    expected = before / (1 + rate * 12 * 13 * 10 / 30)
     assert_allclose(chunk.weights[0, 0, table.weights].reshape(-1, 4)[unused], expected, rtol=1e-5)
 
 
@@ -365,6 +365,5 @@ def test_the_onnx_form_matches_reference(case):
     graph.output("z", _run(graph, layout, weights, inputs).op("Reshape", integers(-1)), FLOAT)
     [z] = runtime.InferenceSession(graph.to_bytes({})).run(None, {})
     z = z.reshape(2, -1, len(numbers)).swapaxes(1, 2)
-    found = np.exp(z) / np.exp(z).sum(axis=2, keepdims=True) if layout.shape.loss.n_classes else z
-    expected = [reference.outputs(layout.network, layout.shape, own, numbers, codes) for own in weights]
-    assert_allclose(found, expected, atol=3e-5)
+    expected = [reference.last_layer(layout.network, layout.shape, own, numbers, codes) for own in weights]
+    assert_allclose(z, expected, atol=3e-5)

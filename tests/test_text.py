@@ -295,6 +295,14 @@ def test_the_command_line_finds_text_and_predicts_without_scikit_learn(tmp_path,
     assert_allclose(pd.read_csv("out.csv").iloc[:, 0], fitted.predict(rows), atol=1e-4)
 
 
+def test_thousands_of_levels_are_all_learned():
+    rng = np.random.default_rng(0)
+    levels = rng.integers(6_000, size=48_000)
+    values = rng.normal(size=6_000)[levels] + 0.3 * rng.normal(size=len(levels))
+    fitted = NeuralBagRegressor(**QUICK, effort=0.1, categorical_features=[0]).fit(levels[:, None], values)
+    assert fitted.oob_loss_ < 0.42  # the levels' means give 0.32, and those of the commonest 4,096 give 0.64
+
+
 def sparse_rows(n_rows, seed=0):
     """Two full columns of unlike sizes, then 200 rare ones among a million."""
     rng, effects = np.random.default_rng(seed), np.random.default_rng(9).normal(size=200)

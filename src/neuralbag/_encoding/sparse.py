@@ -78,9 +78,9 @@ def learn_columns(matrix: Any) -> tuple[tuple[int, ...], Vocabulary | None]:
 
 def matrix_tokens(vocabulary: Vocabulary, matrix: Any) -> Tokens:
     """NaN counts as 0."""
-    ids, known = vocabulary.find(matrix.indices)
+    places, known = vocabulary.find(matrix.indices)
     known &= ~np.isnan(matrix.data)
-    ids = ids[known].astype(np.uint32)
+    ids = places[known].astype(np.uint32)
     with np.errstate(over="ignore"):
         values = np.clip(matrix.data[known] * vocabulary.weights[ids], -_LARGEST, _LARGEST)
     ends: NDArray[np.int64] = np.append(0, np.cumsum(known))[matrix.indptr]

@@ -70,12 +70,12 @@ def weighted_tokens(vocabulary: Vocabulary, cells: Sequence[str], with_runs: boo
     """A row of length 1 for each normalised cell."""
     parts = []
     for block, found in count_tokens(cells, with_runs):
-        ids, known = vocabulary.find(found.keys)
-        owners, ids, n_cells = found.cells[known], ids[known], block.stop - block.start
+        places, known = vocabulary.find(found.keys)
+        owners, ids, n_cells = found.cells[known], places[known].astype(np.uint32), block.stop - block.start
         values = (1 + np.log(found.counts[known])) * vocabulary.weights[ids]
         values /= np.sqrt(np.bincount(owners, values * values, n_cells))[owners]
         lengths = np.bincount(owners, minlength=n_cells)
-        parts.append((lengths, ids.astype(np.uint32), values.astype(np.float32)))
+        parts.append((lengths, ids, values.astype(np.float32)))
     lengths, ids, values = map(np.concatenate, zip(*parts, strict=True))
     return Tokens(spans_of(lengths)[:, None], ids, values)
 

@@ -11,7 +11,7 @@ _TABLES = ((0.2, 12, 20), (0.05, 32, 60), (0.3, 3, 5))
 _WIDTH, _MOST_WIDTH = 4, 16  # more classes get more
 _MOST_WEIGHTS = 2**19  # of one network's tables, unless even a width of 1 needs more
 _ROWS_PER_CHECK, _MOST_CHECKS = 3_000, 4
-_WORK_PER_TOKEN = 2e4  # in each row; see the recipe's budget
+_WORK_PER_TOKEN = 3e4  # in each row; see the recipe's budget
 
 
 def with_token_twins(networks: list[TunedNetwork], shape: Shape) -> list[TunedNetwork]:

@@ -26,7 +26,7 @@ WIDEST_TILE = 32  # rows and weights are padded for the widest CPU, so that no s
 
 _ACTIVATIONS = {"relu": RELU, "silu": SILU, "tanh": TANH, "cosine": COSINE}
 _LOOKUP_WIDTH = 8
-_TOKEN_COST = 40  # of one token in a row, for every four units that it feeds
+_TOKEN_COST = 60  # of one token in a row, for every four units that it feeds
 
 
 class Layer(NamedTuple):

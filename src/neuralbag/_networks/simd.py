@@ -117,6 +117,20 @@ def store(typing: Any, array: Any, at: Any, step: Any, block: Block) -> _Typed:
     return types.none(array, types.intp, types.intp, block), emit
 
 
+@intrinsic
+def store_lanes(typing: Any, array: Any, at: Any, step: Any, block: Block) -> _Typed:
+    """The lanes of a block's first vector, `step` apart."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = builder.extract_value(args[3], 0)
+        for lane, pointer in enumerate(_pointers(context, builder, array, args, block.width, 1)):
+            builder.store(_shuffle(builder, vector, vector, [lane]), pointer, align=4)
+
+    if not (_is_buffer(array) and array.mutable):
+        return None
+    return types.none(array, types.intp, types.intp, block), emit
+
+
 @intrinsic(prefer_literal=True)
 def zeros(typing: Any, count: Any, width: Any) -> _Typed:
     block = Block(count.literal_value, width.literal_value)

@@ -18,7 +18,7 @@ import numpy as np
 from .._encoding.tokens import Tokens
 from .._utils.jit import helper, inlined
 from .layout import Layout
-from .simd import TILE, at_least, load, prefetch, store
+from .simd import TILE, at_least, load, prefetch, store, store_lanes, zeros
 from .state import AVERAGE, MOMENT, SQUARE, STEPS, TINY, WEIGHTS, Optimiser, State, TrainingArrays
 
 _Array = Any  # inside compiled code: a flat, contiguous array
@@ -26,7 +26,7 @@ _unsigned = np.uintp
 
 _OVERLAP_ROWS = 512
 _ROWS_AHEAD, _CACHE_LINE = 4, 16
-_SWEPT_PER_ROW, _LONGEST_SWEEP_PERIOD = 128, 64  # weights, and steps
+_SWEPT_PER_ROW, _LONGEST_SWEEP_PERIOD = 64, 64  # weights, and steps
 
 
 def measure_overlaps(data: TrainingArrays, layout: Layout, state: State) -> None:
@@ -81,18 +81,15 @@ def sum_tokens(
                 prefetch(sizes, ahead)
             first, last = _unsigned(spans[rows[r], column, 0]), _unsigned(spans[rows[r], column, 1])
             for k in range(0, width - 3, 4):
-                a = b = c = d = np.float32(0)
+                four = zeros(1, 4)
                 for entry in range(first, last):
-                    line, size = weights_at + ids[entry] * width + k, sizes[entry]
-                    a, b = a + size * weights[_unsigned(line)], b + size * weights[_unsigned(line + 1)]
-                    c, d = c + size * weights[_unsigned(line + 2)], d + size * weights[_unsigned(line + 3)]
-                for unit, total in enumerate((a, b, c, d)):
-                    values[_unsigned((at + k + unit) * stride + r)] = total
+                    four += load(weights, weights_at + ids[entry] * width + k, 0, 1, 4) * sizes[entry]
+                store_lanes(values, (at + k) * stride + r, stride, four)
             for k in range(width - width % 4, width):
-                a = np.float32(0)
+                one = np.float32(0)
                 for entry in range(first, last):
-                    a += sizes[entry] * weights[_unsigned(weights_at + ids[entry] * width + k)]
-                values[_unsigned((at + k) * stride + r)] = a
+                    one += sizes[entry] * weights[_unsigned(weights_at + ids[entry] * width + k)]
+                values[_unsigned((at + k) * stride + r)] = one
 
 
 @helper
