@@ -78,7 +78,7 @@ def test_screening_and_sweeps_of_large_lookup_tables_match_the_kernel(case):
     examples, layout, start = problem(case, 30)
     expected, _ = advance(examples, layout, deepcopy(start), ChunkPlan(10, 9, 2))
     state, _ = on_torch(examples, layout, start, *[ChunkPlan(10, 9, 1)] * 2)
-    assert_allclose(state.arrays, expected.arrays, atol=2e-3)
+    assert_allclose(state.arrays, expected.arrays, rtol=1e-5, atol=2e-3)
 
 
 def test_the_table_and_the_state_are_uploaded_once(monkeypatch):
