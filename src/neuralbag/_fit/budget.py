@@ -13,26 +13,33 @@ from .race import Race
 
 
 def afford(data: Dataset, plan: Plan, race: Race, seconds: float) -> Plan:
-    """The plan with fewer folds, then fewer epochs, if the race's winners would exceed the budget."""
+    """The plan with fewer bags, and then fewer epochs, if the race's winners would exceed the budget."""
     if not plan.has_budget:
         return plan
-    recipe, budget = plan.recipe, plan.recipe.effort * default_work(data, plan.recipe)
-    if plan.settings.effort == "max" and seconds < inf:
+    recipe, by_clock = plan.recipe, plan.settings.effort == "max"
+    budget = recipe.effort * default_work(data, recipe)
+    if by_clock and seconds < inf:
         budget = min(budget, 0.85 * seconds * race.speed)
-    while True:
-        wanted = {winner: _epochs_wanted(plan, race, winner) for winner in race.winners}
-        work = plan.wave_size * sum(plan.candidates[i].epoch_work * epochs for i, epochs in wanted.items())
-        if work <= budget or plan.n_folds <= recipe.cheapest_folds:
-            break
-        plan = make_plan(data, plan.settings, recipe, plan.n_folds - 1)
-    candidates = list(plan.candidates)
-    for winner, epochs in wanted.items():
-        candidates[winner] = candidates[winner].with_at_most(
-            max(int(epochs * budget / work), recipe.cheapest_epochs)
+
+    def work() -> float:
+        return plan.wave_size * sum(
+            plan.candidates[i].epoch_work * _epochs_wanted(plan, race, i) for i in race.winners
         )
-    return replace(
-        plan, candidates=tuple(candidates), most_work=inf if plan.settings.effort == "max" else budget
-    )
+
+    if work() > budget:
+        recipe = replace(
+            recipe, scales=tuple(s._replace(n_partitions=min(s.n_partitions, 2)) for s in recipe.scales)
+        )
+        plan = make_plan(data, plan.settings, recipe)
+    while work() > budget and plan.n_folds > recipe.cheapest_folds:
+        plan = make_plan(data, plan.settings, recipe, plan.n_folds - 1)
+    if work() > recipe.halving_overdraft * budget and plan.settings.sampling != "bootstrap":
+        plan = plan.with_one_partition()  # networks that are still learning gain more from their epochs
+    candidates, share = list(plan.candidates), budget / work()
+    for index in race.winners:
+        epochs = int(share * _epochs_wanted(plan, race, index))
+        candidates[index] = candidates[index].with_at_most(max(epochs, recipe.cheapest_epochs))
+    return replace(plan, candidates=tuple(candidates), most_work=inf if by_clock else budget)
 
 
 def _epochs_wanted(plan: Plan, race: Race, index: int) -> float:

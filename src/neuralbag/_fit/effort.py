@@ -13,12 +13,14 @@ def with_effort(recipe: Recipe, effort: float) -> Recipe:
     epochs = more**0.25 * less**0.85
 
     def scaled(scale: Scale) -> Scale:
-        n_winners = max(round(scale.n_winners * effort**0.35), 1)
+        n_winners = max(round(scale.n_winners * effort**0.3), 1)
         if effort < 0.5:
             return Scale(scale.below_rows, recipe.fewest_folds, 1, n_winners)
         if effort < 3:
             return scale._replace(n_winners=n_winners)
-        return Scale(scale.below_rows, max(scale.n_folds, recipe.ample_folds), 2, n_winners)
+        return Scale(
+            scale.below_rows, max(scale.n_folds, recipe.ample_folds), 2 if effort < 10 else 4, n_winners
+        )
 
     return replace(
         recipe,

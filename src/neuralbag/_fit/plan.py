@@ -67,6 +67,11 @@ class Plan:
     def in_time_order(self) -> bool:
         return isinstance(self.settings.sampling, Blocks)
 
+    def with_one_partition(self) -> "Plan":
+        """Each row is then left out once, so no size rule can tell."""
+        n_bags = min(self.n_folds, self.max_bags)
+        return replace(self, wave_size=n_bags, max_bags=n_bags, at_max_bags="budget", rule=None)
+
     def draw_bags(self, data: Dataset, n_bags: int, rng: np.random.Generator) -> Bags:
         strata = data.loss.strata(data.targets)
         return draw_bags(self.settings.sampling, n_bags, data.groups, strata, self.n_folds, rng)
@@ -88,9 +93,8 @@ def make_plan(data: Dataset, settings: Settings, recipe: Recipe, n_folds: int | 
     if isinstance(size, int):
         return plan
     if size == "auto" and scale.n_partitions == 1 and settings.sampling != "bootstrap":
-        n_bags = min(n_folds, most_bags)  # each row is left out once, so no rule can tell
-        return replace(plan, wave_size=n_bags, max_bags=n_bags, at_max_bags="budget")
-    wave_size = max(2 * n_folds, 16 * (settings.sampling == "bootstrap"))
+        return plan.with_one_partition()
+    wave_size = max(max(scale.n_partitions, 2) * n_folds, 16 * (settings.sampling == "bootstrap"))
     rule = NoiseRule(recipe.tolerance, pilot=wave_size) if size == "auto" else size
     return replace(
         plan,

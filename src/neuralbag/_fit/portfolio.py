@@ -1,7 +1,6 @@
 """The built-in candidates, best first. benchmarks/portfolio.py learns such a list from many tables."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 from .._networks.spec import Periodic, TunedNetwork
@@ -62,4 +61,6 @@ _TABLE = """
 _NETWORKS = tuple(map(_network, _TABLE.strip().splitlines()))
 
 PORTFOLIO, SPARSE = _NETWORKS[:-1], _NETWORKS[-1]  # the last finds a few useful numbers among very many
-QUICK = replace(PORTFOLIO[0], activation="relu", views=("ranks", "counts"))  # alone, at the least effort
+QUICK = _network(
+    "32x32 relu r cos 4 0.5 1 1 0.3 3 0 0.03 0.05 3 0.5 0 1 0.5 2 0.99 6 128"
+)  # trains alone, at the least effort

@@ -31,7 +31,7 @@ class Recipe:
     quick: TunedNetwork = QUICK
     least_racing_effort: float = 0.15  # below it, the quick candidate trains alone
     sparse: TunedNetwork | None = SPARSE  # joins from `sparse_numbers`
-    sparse_numbers: int = 100
+    sparse_numbers: int = 150
     log_links: tuple[float, ...] = (1.5, 1.0)  # Tweedie powers, in turn, for twins of the first candidates
     log_link_share: float = 0.25  # of the candidates
 
@@ -70,17 +70,18 @@ class Recipe:
     race_rows: int = 2**15  # a larger table races on a sample
     race_folds: int = 4
     race_scored_rows: int = 1000
-    race_epochs: float = 0.4  # as a share of a wave's
+    race_epochs: float = 0.25  # as a share of a wave's
     race_work: float = 0.3  # at most, as a share of the budget, on top of it
     least_share: float = 0.12  # of the blend, for a candidate to be worth a wave
 
     # The budget, in the units of `Layout.step_cost`
-    least_work: float = 9e10
+    least_work: float = 1e11
     work_per_column: float = 3e8
     work_per_number: float = 5e4  # in each row
     work_per_category: float = 5e6
     cheapest_folds: int = 5
     cheapest_epochs: int = 4
+    halving_overdraft: float = 1.4
     overdraft: float = 1.1
 
     # Shares of a time limit; the rest is for the estimate and the intervals

@@ -10,6 +10,7 @@ from .._losses import Loss
 from .rows import OobPredictions, ScoredRows, mixed
 
 _ROUNDS = 20
+_FEW_CANDIDATES, _HALVINGS = 4, 4
 _MOST_GROWTH = 1.6  # of the shrinkage's factor, from a row's few bags to the whole ensemble
 _LEAST_FACTOR = 0.05  # at 0 the rows' ranking would be lost, though a few rows cannot show it to be wrong
 
@@ -52,9 +53,20 @@ def blend_shares(rows: ScoredRows, means: NDArray[np.float64]) -> NDArray[np.flo
     return counts / counts.sum()
 
 
+def bagged_shares(rows: ScoredRows, means: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of many candidates, one is ahead by luck. So average the shares within random halves of them."""
+    if len(means) <= _FEW_CANDIDATES:
+        return blend_shares(rows, means)
+    rng, shares = np.random.default_rng(0), np.zeros(len(means))
+    for _ in range(_HALVINGS):
+        for half in np.array_split(rng.permutation(len(means)), 2):
+            shares[half] += blend_shares(rows, means[half]) / (2 * _HALVINGS)
+    return shares
+
+
 def fit_blend(rows: ScoredRows, predictions: OobPredictions, centre: NDArray[np.float64]) -> Blend:
     """From rows that some bag left out. The whole ensemble's factor is extrapolated in 1 / bags."""
-    loss, entries, shares = rows.loss, predictions.entry_rows, blend_shares(rows, predictions.means)
+    loss, entries, shares = rows.loss, predictions.entry_rows, bagged_shares(rows, predictions.means)
     means, fewer = mixed(shares, predictions.means), loss.clip(predictions.one_fewer(shares))
     of_rows = means, rows.targets, rows.weights
     of_entries = fewer, rows.targets[entries], rows.weights[entries] / predictions.counts[entries]
