@@ -12,17 +12,28 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from ._encoding.frames import as_table, as_unmasked
+from ._encoding.inputs import Inputs
 from ._encoding.target import read_groups, read_labels, read_numbers, read_weights, warn_if_misaligned
 from ._fit.dataset import Labels
 from ._fit.limits import check_classes
 from ._fit.recipe import Recipe
 from ._fit.stages import fit
+from ._inspection.decisions import with_decisions
 from ._losses import LogLoss
 from ._model.file import Saved, read_model, write_model
 from ._model.info import EpochCurve
 from ._model.model import Model
+from ._model.unusable import LEAST_ROWS
 from ._oob.size import SizeCurve
-from ._parameters import class_weights_from, from_json, loss_from, resources_from, settings_from, to_json
+from ._parameters import (
+    class_weights_from,
+    from_json,
+    loss_from,
+    resources_from,
+    settings_from,
+    threshold_from,
+    to_json,
+)
 from ._utils.archive import damaged
 from ._utils.atomic import PathLike
 
@@ -65,7 +76,7 @@ _PARAMETERS = """effort : float or "max", default=1
         Threads. It never changes the model.
     random_state : int, RandomState or None, default=None
     verbose : int, default=0
-        Above 0, progress goes to standard error."""
+        Above 0, standard error gets a bar with the loss so far and the time left in each stage."""
 
 _ATTRIBUTES = """oob_loss_se_ : float
         The standard error of `oob_loss_`.
@@ -82,16 +93,14 @@ _ATTRIBUTES = """oob_loss_se_ : float
         What the fit found that you should know, such as copied rows or a lack of skill.
     columns_ : pandas DataFrame
         How each column was read: its "kind", "read_as", "missing", "distinct" and "used".
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of how far shuffling moves the predictions. It needs no table.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only after a fit on named columns."""
 
 
-_OWN = {
-    "class_weight",
-    "loss",
-    "tweedie_power",
-}  # parameters that are saved, beside the settings and the seed
+_OWN = {"class_weight", "threshold", "loss", "tweedie_power"}  # saved beside the settings and the seed
 
 
 def _documented(kind: type) -> Any:
@@ -103,6 +112,7 @@ def _documented(kind: type) -> Any:
 class _NeuralBag(BaseEstimator):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     _recipe = Recipe()
+    _positive = 1  # the class that `threshold` is for; the command line can name the first
     _saved: Saved
 
     def __init__(
@@ -162,6 +172,7 @@ class _NeuralBag(BaseEstimator):
         """
         parameters = self.get_params(deep=False)
         settings, resources = settings_from(parameters), resources_from(parameters)
+        rule = threshold_from(parameters.get("threshold"))
         n_rows, name = as_table(X).n_rows, getattr(y, "name", None)
         warn_if_misaligned(X, y=y, sample_weight=sample_weight, groups=groups)
         if y is not None and np.asarray(y).shape[1:] == (1,):
@@ -169,13 +180,20 @@ class _NeuralBag(BaseEstimator):
         weights = read_weights(sample_weight, n_rows)
         groups = None if groups is None else read_groups(groups, n_rows)
         labels = self._read_labels(y, weights, groups, name if isinstance(name, str) and name else None)
+        if rule is not None and labels.loss.n_outputs != 2:
+            raise ValueError(
+                f"threshold is for two classes, and the target has {labels.loss.n_outputs}. Leave it out."
+            )
         given = int(self.random_state) if isinstance(self.random_state, Integral) else None
         seed = int(check_random_state(self.random_state).randint(2**31))
 
         result = fit(X, labels, settings, resources, self._recipe, seed, self.random_state is not None)
 
         kept = vars(settings) | {"random_state": given} | {k: parameters[k] for k in parameters.keys() & _OWN}
-        self._adopt(Saved(result.model, to_json(kept)))
+        model = with_decisions(result.model, result.out_of_bag, labels.values, weights, rule, self._positive)
+        if model.threshold and not self._positive:  # the rule would mean the other class to a later fit
+            kept["threshold"] = min(model.threshold.of_second_class, 1.0)
+        self._adopt(Saved(model, to_json(kept)))
         setattr(
             self, "oob_prediction_" if labels.classes is None else "oob_decision_function_", result.out_of_bag
         )
@@ -192,11 +210,15 @@ class _NeuralBag(BaseEstimator):
         self._saved, model = saved, saved.model
         info, by_candidate = model.info, model.ensemble.members
         self.n_features_in_ = len(model.encoding.columns)
-        self.__dict__.pop("feature_names_in_", None)
+        for name in ("feature_names_in_", "threshold_"):
+            self.__dict__.pop(name, None)
+        self._importances: list[NDArray[np.float64]] = []  # found on first use
         if model.encoding.feature_names:
             self.feature_names_in_ = np.array(model.encoding.feature_names, object)
         if model.target.classes is not None:
             self.classes_ = model.target.classes
+        if model.target.n_classes == 2:
+            self.threshold_ = model.threshold.of_second_class if model.threshold else 0.5
         self.oob_loss_, self.oob_loss_se_ = info.estimate.loss, info.estimate.loss_se
         self.oob_score_, self.notes_ = info.estimate.score, info.notes
         self.n_estimators_ = model.ensemble.n_bags
@@ -216,13 +238,66 @@ class _NeuralBag(BaseEstimator):
         return self._model.encoding.describe()
 
     @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        from ._inspection.explanations import importances
+
+        if self._model.profile is None:
+            raise AttributeError(
+                "A file of format 1 holds too little for feature_importances_. Use oob_importance, or refit."
+            )
+        if not self._importances:
+            self._importances.append(importances(self._model, self.n_jobs))
+        return self._importances[0].copy()
+
+    @property
     def _model(self) -> Model:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)  # for its error; it is too slow to call before each prediction
         return self._saved.model
 
-    def _predict(self, X: Any) -> NDArray[np.float64]:
-        return self._model.predict(self._model.encode(X), self.n_jobs)
+    def _encode(self, X: Any) -> Inputs:
+        model = self._model
+        inputs = model.encode(X := model.own_columns(X))
+        if inputs.n_rows >= LEAST_ROWS:
+            for complaint in model.batch_check.complaints(X, inputs).values():
+                warnings.warn(complaint, UserWarning, stacklevel=3)
+        return inputs
+
+    def explain(self, X: Any, background: Any = None) -> Bunch:
+        """Each row's Shapley values for the original columns, which add up to its prediction.
+
+        Parameters
+        ----------
+        X : table
+        background : table, default=None
+            The rows to compare with, of which up to 1,024 are used. None stands for made-up rows with
+            the training columns' distributions, and without a word of text.
+
+        Returns
+        -------
+        Bunch
+            As `shap.Explanation(**result)` takes it: `values` (n_rows, n_features), `base_values`
+            (n_rows,), `data` and `feature_names`. Values are in the target's units or, of two classes,
+            in the probability of `classes_[1]`. More classes add a last axis to the first two.
+        """
+        from ._inspection.explanations import explanation
+
+        return explanation(self._model, X, background, self.n_jobs)
+
+    def drift(self, X: Any) -> Any:
+        """How each column of some rows differs from the training table.
+
+        Returns
+        -------
+        pandas DataFrame
+            Indexed by column. "drifted" says that it has changed, beyond chance and by enough to matter.
+            "shift" is the largest change in a share of its rows. "missing" and "unseen" (out of range, or
+            an unknown level) are such shares, beside "missing_in_training" and "unseen_expected". "used"
+            says whether the model reads the column.
+        """
+        from ._inspection.drift import drift_table
+
+        return drift_table(self._model, X)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, for `neuralbag.load`. It holds no pickle and no row of the table."""
@@ -248,7 +323,11 @@ class _NeuralBag(BaseEstimator):
         return oob_importance(self._model, X, y, n_repeats, random_state, self.n_jobs, sample_weight)
 
     def report(self, path: PathLike, X: Any = None, y: Any = None, *, sample_weight: Any = None) -> None:
-        """Write one self-contained HTML page. Without the training table it leaves out what needs rows."""
+        """Write one self-contained HTML page.
+
+        `X` and `y` are the training table, which is then predicted out of bag, or a test table. Without
+        them the page leaves out what needs rows.
+        """
         from ._report import write_report
 
         write_report(path, self._model, X, y, self.n_jobs, sample_weight)
@@ -357,10 +436,12 @@ class NeuralBagRegressor(RegressorMixin, _NeuralBag):
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The prediction for each row, of shape (n_rows,)."""
-        return self._predict(X)
+        return self._model.predict(self._encode(X), self.n_jobs)
 
     def predict_interval(self, X: Any, level: float = 0.9, kind: str = "prediction") -> NDArray[np.float64]:
         """Lower and upper bounds, of shape (n_rows, 2), calibrated on out-of-bag rows.
+
+        They widen for a row that leaves the training range, or has a level that the model does not know.
 
         Parameters
         ----------
@@ -370,14 +451,14 @@ class NeuralBagRegressor(RegressorMixin, _NeuralBag):
         kind : {"prediction", "confidence"}, default="prediction"
             Cover a new row's target, noise and all; or only its expected value.
         """
-        return self._model.predict_interval(self._model.encode(X), level, kind, self.n_jobs)
+        return self._model.predict_interval(self._encode(X), level, kind, self.n_jobs)
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> NDArray[np.float64]:
         """What each row's target stays under with these chances, of shape (n_rows, n_quantiles).
 
         Any quantiles between 0 and 1 come from the one fit, and they never cross.
         """
-        return self._model.predict_quantiles(self._model.encode(X), quantiles, self.n_jobs)
+        return self._model.predict_quantiles(self._encode(X), quantiles, self.n_jobs)
 
 
 @_documented
@@ -389,15 +470,20 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
     {parameters}
     class_weight : dict or "balanced", default=None
         Scales each class's loss, and so its probabilities. The estimates stay those of unweighted classes.
+    threshold : float, "f1", "balanced_accuracy" or dict, default=None
+        For two classes: the probability of `classes_[1]` from which `predict` gives it; or a metric, or
+        `{"false_positive": cost, "false_negative": cost}`, by which out-of-bag rows choose that.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+    threshold_ : float
+        For two classes only: what `threshold` came to, or 0.5 without one.
     oob_decision_function_ : ndarray of shape (n_rows, n_classes)
         Each training row's probabilities from the bags that left it out, at the epochs and in the
         blend chosen without it; NaN if no bag did. It is not saved.
     oob_score_ : float
-        The accuracy to expect on new rows.
+        The accuracy of `predict` to expect on new rows.
     oob_loss_ : float
         The log loss to expect on new rows.
     {attributes}
@@ -431,6 +517,7 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
         time_limit: float | None = None,
         checkpoint: PathLike | None = None,
         class_weight: Any = None,
+        threshold: Any = None,
         device: str = "cpu",
         n_jobs: int | None = -1,
         random_state: Any = None,
@@ -457,6 +544,7 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
             verbose=verbose,
         )
         self.class_weight = class_weight
+        self.threshold = threshold
 
     def _read_labels(
         self, y: Any, weights: NDArray[np.float64], groups: NDArray[np.intp] | None, name: str | None
@@ -474,12 +562,12 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
-        return self._predict(X)
+        return self._model.predict(self._encode(X), self.n_jobs)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class of each row."""
-        likeliest = self._predict(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        """Each row's likeliest class or, with a `threshold`, `classes_[1]` where that is reached."""
+        probabilities = self._model.predict(self._encode(X), self.n_jobs)
+        return self.classes_[self._model.choices(probabilities)]
 
     def predict_set(self, X: Any, level: float = 0.9) -> NDArray[np.bool_]:
         """The classes that cannot be ruled out, as a boolean (n_rows, n_classes).
@@ -487,7 +575,7 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
         Calibrated on out-of-bag rows, so that about `level` of each class's rows have it in their set.
         A class with too few rows for that shares one threshold with the others. The likeliest is always in.
         """
-        return self._model.predict_set(self._predict(X), level)
+        return self._model.predict_set(self._model.predict(self._encode(X), self.n_jobs), level)
 
 
 def load(path: PathLike) -> NeuralBagRegressor | NeuralBagClassifier:

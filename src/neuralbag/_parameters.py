@@ -1,16 +1,18 @@
 """From an estimator's parameters and the arguments of `fit` to what a fit takes, and a file holds."""
 
+from contextlib import suppress
 from dataclasses import fields
 from math import inf
 from numbers import Integral, Real
 from os import PathLike
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._fit.settings import Resources, Settings
 from ._losses import LOSS_NAMES, AnyLoss, loss_for
+from ._model.threshold import Costs, Rule
 from ._networks.backends import checked_device
 from ._networks.spec import Network, Periodic, TunedNetwork
 from ._oob.bags import Blocks
@@ -101,6 +103,24 @@ def resources_from(parameters: dict[str, Any]) -> Resources:
         checked(parameters, "checkpoint", None, str, PathLike),
         int(checked(parameters, "verbose", bool, least=0)),
     )
+
+
+def threshold_from(threshold: Any) -> Rule | None:
+    if threshold is None or (isinstance(threshold, str) and threshold in ("f1", "balanced_accuracy")):
+        return cast(Rule | None, threshold)
+    if _is_number(threshold) and 0 <= threshold <= 1:
+        return float(threshold)
+    if isinstance(threshold, dict) and all(map(_is_number, threshold.values())):
+        with suppress(TypeError, ValueError):
+            return Costs(**{name: float(cost) for name, cost in threshold.items()})
+    raise ValueError(
+        f"threshold={threshold!r} is not allowed. Use None, a probability, 'f1', 'balanced_accuracy', or "
+        "two costs above 0 such as {'false_positive': 1, 'false_negative': 5}."
+    )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def class_weights_from(

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from . import options
-from .terminal import Page, figure, print_json
+from .terminal import Page, figure, print_json, tell
 
 
 def evaluate(
@@ -14,6 +14,7 @@ def evaluate(
     target: Annotated[
         str | None, Option("--target", metavar="COL", help="By default, the column that the model learned.")
     ] = None,
+    report: options.Report = None,
     jobs: options.Jobs = -1,
     json: options.Json = False,
     encoding: options.Encoding = "utf-8",
@@ -24,41 +25,50 @@ def evaluate(
     import numpy as np
 
     from .._files.files import FileOptions, source_name
+    from .._files.output import check_outputs
     from .._files.prediction_file import read_rows
     from .metrics import metrics_json
-    from .reading import open_model, with_remarks
+    from .reading import Complaints, open_model, with_remarks
 
+    check_outputs([report], [model, test])
     fitted, schema = open_model(model)
     target, classes = target or fitted.target.name, fitted.target.classes
     if target is None:
         raise ValueError(f"{model} was fitted on a target without a name. Name its column with --target.")
     spelling = FileOptions(encoding, decimal, date_format)
     targets: list[Any] = []
-    predictions, exposures, n_without_target = [], [], 0
+    predictions, exposures, frames, n_without_target, complaints = [], [], [], 0, Complaints(fitted)
     for rows in with_remarks(read_rows(test, schema, target=target, classes=classes, options=spelling)):
         n_without_target += rows.n_without_target
         if len(rows.X):
             targets.append(rows.y if rows.exposures is None else np.asarray(rows.y) / rows.exposures)
             exposures += [] if rows.exposures is None else [rows.exposures]
-            predictions.append(fitted.predict(fitted.encode(rows.X), jobs))
+            predictions.append(fitted.predict(complaints.encode(rows), jobs))
+            frames += [rows.X] if report else []
+    complaints.tell()
     if not targets:
         raise ValueError(f"No row of {source_name(test)} has a value for the target {target!r}.")
+    y, weights = np.concatenate(targets), np.concatenate(exposures) if exposures else None
     result = {
         "target": target,
         "task": "regression" if classes is None else "classification",
-        "rows": sum(map(len, targets)),
+        "rows": len(y),
         "rows_without_target": n_without_target,
-        **metrics_json(
-            fitted,
-            np.concatenate(predictions),
-            np.concatenate(targets),
-            np.concatenate(exposures) if exposures else None,
-        ),
+        **metrics_json(fitted, np.concatenate(predictions), y, weights),
         "question": fitted.info.question,
         "oob_loss": fitted.info.estimate.loss,
         "oob_loss_se": fitted.info.estimate.loss_se,
     }
     (print_json if json else _print)(result)
+    if report:
+        import pandas as pd
+
+        from .._report import write_report
+
+        left_out = [f"{n_without_target:,} row(s) without a target are left out, and have no row number."]
+        X = pd.concat(frames, ignore_index=True)
+        write_report(report, fitted, X, y, jobs, weights, notes=left_out if n_without_target else [])
+        tell(f"wrote the report to {report}")
 
 
 def _print(result: dict[str, Any]) -> None:

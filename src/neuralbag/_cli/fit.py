@@ -60,6 +60,15 @@ def fit(
     decreasing: Annotated[
         list[str] | None, Option(metavar="COL", help="The prediction never rises with it. May be repeated.")
     ] = None,
+    threshold: Annotated[
+        str | None,
+        Option(
+            metavar="RULE",
+            help="When to predict --positive: a probability, f1, balanced_accuracy, or costs such as "
+            "false_positive=1,false_negative=5.",
+        ),
+    ] = None,
+    positive: options.Positive = None,
     method: Annotated[
         Method, Option(help="paper is NeuralBAG as published, and much slower.")
     ] = Method.default,
@@ -76,7 +85,7 @@ def fit(
     jobs: options.Jobs = -1,
     device: Annotated[str, Option(metavar="NAME", help="cuda trains on a GPU.")] = "cpu",
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster.")] = None,
-    report: Annotated[Path | None, Option(metavar="HTML", help="Also write a one-page report.")] = None,
+    report: options.Report = None,
     json: options.Json = False,
     encoding: options.Encoding = "utf-8",
     decimal: options.Decimal = None,
@@ -91,6 +100,7 @@ def fit(
         raise BadParameter("--loss and --exposure are for a target that is a number.")
     if tweedie_power is not None and loss != "tweedie":
         raise BadParameter("--tweedie-power needs --loss tweedie.")
+    rule = options.threshold_rule(threshold, positive)
 
     from .._files.files import FileOptions
     from .._files.output import check_outputs
@@ -119,6 +129,7 @@ def fit(
         effort=_effort(effort),
         loss=loss or ("poisson" if exposure else None),
         tweedie_power=tweedie_power,
+        threshold=rule if table.task == "classification" else None,
         monotonic_cst=_constraints(table, increasing or [], decreasing or []),
         max_epochs=max_epochs,
         max_estimators=max_estimators,
@@ -129,6 +140,8 @@ def fit(
         device=device,
         verbose=1,
     )
+    if positive is not None:
+        estimator._positive = _positive_class(table, positive)
     started, warned = time.monotonic(), list[str]()
     with _workers(scheduler), warnings_into(warned):
         try:
@@ -154,6 +167,16 @@ def _effort(text: str | None) -> float | str | None:
         return text if text in (None, "max") else options.above_zero(float(str(text)))
     except ValueError:
         raise BadParameter(f"--effort {text} is not a number above 0, or max.") from None
+
+
+def _positive_class(table: "TrainingTable", label: str) -> int:
+    from .._encoding.target import read_labels
+    from .predictions import find_label
+
+    labels = [] if table.task == "regression" else read_labels(table.y, len(table.y))[0].tolist()
+    if len(labels) > 2:
+        raise ValueError(f"--threshold is for two classes, and the target has {len(labels):,}.")
+    return find_label(label, list(map(str, labels)))
 
 
 def _constraints(table: "TrainingTable", rising: list[str], falling: list[str]) -> dict[str, int] | None:

@@ -5,13 +5,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inspection.metrics import METRIC_NAMES, confusion_matrix, metrics_of
+from .._inspection.decisions import all_metrics
+from .._inspection.metrics import confusion_matrix
 from .._inspection.sample import read_targets
 from .._losses.classes import rarer_class
+from .._model.info import METRIC_NAMES, loss_name
 from .._model.model import Model
 from .terminal import Page, figure
 
 _MOST_CLASSES_SHOWN = 30
+_NAMES = METRIC_NAMES | {
+    "lift": "lift in the top tenth",
+    "predicted_total": "predicted total",
+    "actual_total": "actual total",
+    "flagged": "share flagged",
+    "precision": "precision",
+    "recall": "recall",
+    "cost": "cost for each row",
+}
 
 
 def metrics_json(
@@ -21,21 +32,30 @@ def metrics_json(
     known = ~np.isnan(predictions.reshape(len(y), -1)[:, 0])
     targets, predictions = read_targets(model, y, len(y))[known], predictions[known]
     weights = None if weights is None else weights[known]
-    found = metrics_of(
-        model.target.loss, predictions, targets, np.ones(len(targets)) if weights is None else weights
-    )
+    found: dict[str, Any] = {"loss_name": loss_name(model.target.loss)}
+    found |= all_metrics(model, predictions, targets, np.ones(len(targets)) if weights is None else weights)
     if model.target.classes is None:
         return found
-    labels, matrix = model.target.classes.tolist(), confusion_matrix(predictions, targets, weights)
-    positive = labels[rarer_class(targets, weights)] if len(labels) == 2 else None
-    return found | {"confusion_matrix": matrix.tolist(), "classes": labels, "positive": positive}
+    labels = model.target.classes.tolist()
+    matrix = confusion_matrix(model.choices(predictions), targets, weights, len(labels))
+    found |= {"confusion_matrix": matrix.tolist(), "classes": labels, "positive": None}
+    if len(labels) == 2:
+        found["positive"] = labels[rarer_class(targets, weights)]
+        found |= {"threshold": model.cutoff, "flagged_class": labels[model.positive]}
+    return found
 
 
 def metric_rows(found: dict[str, Any]) -> dict[str, list[str]]:
-    """The name and the figure of each metric that the task has."""
-    rows = {key: [name, figure(found[key])] for key in found if (name := METRIC_NAMES.get(key))}
+    """The name and the figure of each metric that the task has, with the model's loss first."""
+    names, rows = _NAMES | {"deviance": found["loss_name"]}, {}
+    for key in filter(names.__contains__, found):
+        if key == "flagged":
+            rows["threshold"] = [f"threshold for {found['flagged_class']}", figure(found["threshold"])]
+        rows[key] = [names[key], figure(found[key])]
     if found.get("positive") is not None:
         rows["average_precision"][0] += f" for {found['positive']}"
+    if "cost" in rows:
+        rows["cost"][1] += f" ({figure(found['constant_cost'])} without a model)"
     return rows
 
 

@@ -1,5 +1,6 @@
 """The arguments and flags that several commands share."""
 
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -30,6 +31,25 @@ def _threads(value: int) -> int:
     return value
 
 
+def threshold_rule(text: str | None, positive: str | None) -> float | str | dict[str, float] | None:
+    """As the classifier's `threshold` takes it."""
+    if (text is None) != (positive is None):
+        raise BadParameter("--threshold and --positive go together.")
+    if text is None or text in ("f1", "balanced_accuracy"):
+        return text
+    with suppress(ValueError):
+        if "=" not in text and 0 <= float(text) <= 1:
+            return float(text)
+        pairs = [part.split("=") for part in text.split(",")]
+        costs = {name.strip(): float(cost) for name, cost in pairs}
+        if len(pairs) == 2 and costs.keys() == {"false_positive", "false_negative"}:
+            return {name: above_zero(cost) or 0 for name, cost in costs.items()}
+    raise BadParameter(
+        f"--threshold {text} is not a probability from 0 to 1, f1, balanced_accuracy, or costs such as "
+        "false_positive=1,false_negative=5."
+    )
+
+
 FILE_HELP = "CSV, TSV or JSON (also compressed), Parquet, Feather or xlsx; - is standard input."
 
 Train = Annotated[str, Argument(metavar="TRAIN", help=FILE_HELP)]
@@ -44,6 +64,8 @@ Weight = Annotated[str | None, Option(metavar="COL", help="Row weights.")]
 Group = Annotated[
     str | None, Option(metavar="COL", help="Rows that belong together; the estimate is then for new groups.")
 ]
+Positive = Annotated[str | None, Option(metavar="LABEL", help="The class for --threshold.")]
+Report = Annotated[Path | None, Option(metavar="HTML", help="Also write a one-page report.")]
 Seed = Annotated[
     int | None, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same result.")
 ]

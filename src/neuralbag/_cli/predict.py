@@ -30,13 +30,16 @@ def predict(
         float | None,
         Option(metavar="P", help="Predict --positive wherever its probability is at least this."),
     ] = None,
-    positive: Annotated[str | None, Option(metavar="LABEL", help="The class for --threshold.")] = None,
+    positive: options.Positive = None,
+    reasons: Annotated[
+        int | None, Option(metavar="K", min=1, help="Add the K columns that move each prediction most.")
+    ] = None,
     jobs: options.Jobs = -1,
     encoding: options.Encoding = "utf-8",
     decimal: options.Decimal = None,
     date_format: options.DateFormat = None,
 ) -> None:
-    """Predict each row of a file, as CSV."""
+    """Predict each row of a file, as CSV or Parquet."""
     if (threshold is None) != (positive is None):
         raise BadParameter("--threshold and --positive go together.")
     if threshold is not None and not 0 <= threshold <= 1:
@@ -53,7 +56,7 @@ def predict(
     from .._files.prediction_file import read_rows
     from .._utils.threads import overlapped
     from .predictions import Predictor, for_terminal
-    from .reading import open_model, with_remarks
+    from .reading import Complaints, open_model, with_remarks
 
     fitted, schema = open_model(model)
     if schema.exposure and (interval or levels):
@@ -61,9 +64,11 @@ def predict(
             "The spread of a count does not follow from that of its rate. For --interval or --quantiles, "
             f"fit with --loss poisson and {schema.exposure.name!r} as an ordinary column."
         )
-    predictor = Predictor(fitted, interval, levels, threshold, positive, jobs)
+    complaints = Complaints(fitted)
+    predictor = Predictor(fitted, complaints, interval, levels, threshold, positive, reasons or 0, jobs)
     chunks = read_rows(rows, schema, keep=keep or (), options=FileOptions(encoding, decimal, date_format))
     frames = overlapped(predictor.frame, with_remarks(chunks))
     write_table(
         map(for_terminal, frames) if out == "-" and sys.stdout.isatty() else frames, out, [model, rows]
     )
+    complaints.tell()

@@ -1,39 +1,51 @@
 """The columns that `predict` writes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
 from .._encoding.names import level_key, listed, tidy
 from .._files.prediction_file import PredictionRows
+from .._inspection.shapley import explain
 from .._model.model import Model
+from .._model.threshold import Threshold
+from .._utils.threads import slices
+from .reading import Complaints
 from .terminal import printable
+
+_MOST_VALUES = 2**22  # Shapley values held at once
 
 
 class Predictor:
     def __init__(
         self,
         model: Model,
+        complaints: Complaints,
         level: float | None,
         quantiles: list[float],
         threshold: float | None,
         positive: str | None,
+        n_reasons: int,
         n_jobs: int,
     ) -> None:
-        self._model, self._level, self._threshold, self._n_jobs = model, level, threshold, n_jobs
+        self._model, self._complaints, self._level, self._n_jobs = model, complaints, level, n_jobs
         self._labels = [] if model.target.classes is None else list(map(str, model.target.classes))
         if quantiles and self._labels:
             raise ValueError("--quantiles is for numbers, and this model predicts a class.")
-        self._quantiles = quantiles
-        self._positive = None if positive is None else _find_label(positive, self._labels)
+        self._quantiles, self._n_reasons = quantiles, min(n_reasons, len(model.encoding.columns))
+        if threshold is not None and positive is not None:
+            self._model = replace(model, threshold=Threshold(threshold, find_label(positive, self._labels)))
 
     def frame(self, rows: PredictionRows) -> pd.DataFrame:
-        columns = (self._classes if self._labels else self._numbers)(self._model.encode(rows.X))
+        inputs = self._complaints.encode(rows)
+        columns = (self._classes if self._labels else self._numbers)(inputs)
         if rows.exposures is not None:
             columns["prediction"] = columns["prediction"] * rows.exposures
+        if self._n_reasons:
+            columns |= self._reasons(inputs, 1.0 if rows.exposures is None else rows.exposures)
         if taken := [name for name in rows.kept if name in columns]:
             raise ValueError(
                 f"--keep {taken[0]!r} is also the name of a column of the output. Rename that column."
@@ -54,22 +66,33 @@ class Predictor:
 
     def _classes(self, inputs: Inputs) -> dict[str, Any]:
         probabilities, labels = self._model.predict(inputs, self._n_jobs), np.array(self._labels, object)
-        columns = {"prediction": labels[self._choices(probabilities)]}
+        columns = {"prediction": labels[self._model.choices(probabilities)]}
         columns |= {f"probability_{label}": probabilities[:, code] for code, label in enumerate(labels)}
         if self._level is not None:
             members = self._model.predict_set(probabilities, self._level)
             columns["set"] = np.array(["|".join(labels[row]) for row in members], object)
         return columns
 
-    def _choices(self, probabilities: NDArray[np.float64]) -> NDArray[np.intp]:
-        if self._threshold is not None:  # below it, the likeliest of the other classes
-            reached = probabilities[:, self._positive] >= self._threshold
-            probabilities = probabilities.copy()
-            probabilities[:, self._positive] = np.where(reached, np.inf, -np.inf)
-        return probabilities.argmax(axis=1)
+    def _reasons(self, inputs: Inputs, exposures: Any) -> dict[str, Any]:
+        """For the number; of two classes, for the threshold's or the second; of more, for the predicted."""
+        model, rows, columns = self._model, np.arange(inputs.n_rows), {}
+        outputs = np.full(len(rows), model.threshold.positive if model.threshold else -1)
+        if len(self._labels) > 2:
+            outputs = model.choices(model.predict(inputs, self._n_jobs))
+        values = np.empty((len(rows), len(model.encoding.columns)))
+        for part in slices(len(rows), values.size * len(self._labels) // _MOST_VALUES):
+            found = explain(model, inputs.take(part), None, self._n_jobs).values
+            values[part] = found[np.arange(len(found)), :, outputs[part]]
+        names = np.array([column.name for column in model.encoding.columns], object)
+        order = np.argsort(-np.abs(values), axis=1, kind="stable")
+        for rank, chosen in enumerate(order.T[: self._n_reasons], 1):
+            effects = values[rows, chosen]
+            columns[f"reason_{rank}"] = np.where(effects != 0, names[chosen], "")
+            columns[f"reason_{rank}_effect"] = effects * exposures
+        return columns
 
 
-def _find_label(wanted: str, labels: list[str]) -> int:
+def find_label(wanted: str, labels: list[str]) -> int:
     if not labels:
         raise ValueError("--threshold is for classes, and this model predicts a number.")
     if wanted in labels:

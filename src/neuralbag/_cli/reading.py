@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from .._encoding.inputs import Inputs
 from .._encoding.names import listed
 from .._encoding.schema import Schema
 from .._files.prediction_file import PredictionRows
 from .._model.file import read_model
 from .._model.model import Model
+from .._model.unusable import LEAST_ROWS
 from .terminal import tell
 
 
@@ -17,6 +19,29 @@ def open_model(path: Path) -> tuple[Model, Schema]:
     if saved.schema is None:  # fitted in Python
         return saved.model, Schema(saved.model.encoding.columns)
     return saved.model, saved.schema.with_statistics(saved.model.encoding)
+
+
+class Complaints:
+    """Encodes a file's chunks, and tells of the columns that are unusable in most of its rows."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._n_rows, self._n_unusable = model, 0, Counter[str]()
+        self._words: dict[str, str] = {}
+
+    def encode(self, rows: PredictionRows) -> Inputs:
+        inputs = self._model.encode(rows.X)
+        self._n_rows += inputs.n_rows
+        if inputs.n_rows >= LEAST_ROWS:
+            found = self._model.batch_check.complaints(rows.X, inputs)
+            self._n_unusable.update(dict.fromkeys(found, inputs.n_rows))
+            self._words = found | self._words
+        return inputs
+
+    def tell(self) -> None:
+        for name, n_rows in self._n_unusable.items():
+            if 2 * n_rows > self._n_rows:
+                words = self._words[name]
+                tell(words if n_rows == self._n_rows else words.replace("in every row", "in most rows"))
 
 
 def with_remarks(chunks: Iterable[PredictionRows]) -> Iterator[PredictionRows]:

@@ -53,7 +53,7 @@ def summarise(estimator: Any, table: TrainingTable, warned: list[str]) -> dict[s
         "constant_loss": estimate.constant_loss,
         "constant_score": estimate.constant_score,
         "last_value_loss": info.last_value_loss,
-        **_out_of_bag_metrics(estimator, table, sample.like_new_rows().rows),
+        **_out_of_bag_metrics(estimator, table, np.flatnonzero(info.estimate_rows)),
         "suspects": [{"column": suspect.column, "kind": suspect.kind} for suspect in suspects],
         "notes": list(dict.fromkeys(notes)),
     }

@@ -1,16 +1,17 @@
 """What a running fit has at hand: threads, a trainer, a seed, a deadline and a checkpoint."""
 
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from math import inf
 
+from .._model.target import Target
 from .._networks.backends import open_trainer
 from .._networks.trainer import Trainer
 from .._utils.jit import clock
 from .._utils.threads import Threads
 from .checkpoint import Checkpoint
+from .progress import Progress
 from .settings import Resources
 
 
@@ -21,7 +22,7 @@ class FitContext:
     seed: int
     deadline: float = inf  # on `clock`
     checkpoint: Checkpoint | None = None
-    verbose: int = 0
+    progress: Progress | None = None
 
     @property
     def time_left(self) -> float:
@@ -29,10 +30,6 @@ class FitContext:
 
     def with_share_of_time(self, share: float) -> "FitContext":
         return replace(self, deadline=clock() + share * self.time_left)
-
-    def log(self, text: str) -> None:
-        if self.verbose:
-            print(text, file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -42,10 +39,13 @@ def open_context(
     started: float,
     checkpoint: Checkpoint | None = None,
     table_bytes: int = 0,
+    target: Target | None = None,
 ) -> Iterator[FitContext]:
+    """With the `target`, progress shows the loss in its units."""
     deadline = inf if resources.time_limit is None else started + resources.time_limit
     with (
         Threads(resources.n_jobs) as threads,
         open_trainer(resources.device, threads, table_bytes) as trainer,
+        closing(Progress(target)) if resources.verbose else nullcontext() as progress,
     ):
-        yield FitContext(threads, trainer, seed, deadline, checkpoint, resources.verbose)
+        yield FitContext(threads, trainer, seed, deadline, checkpoint, progress)

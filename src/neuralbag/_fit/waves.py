@@ -21,7 +21,6 @@ from .plan import Candidate, Plan
 
 _CHUNK_BYTES = 2**22  # of one candidate's chunk
 _ROUND_SECONDS = 0.25  # between looks at the clock, the checkpoint and the keyboard
-_LOG_SECONDS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +147,7 @@ def _train(
     observer: Callable[[Chunk], None] | None,
 ) -> bool:
     """Train until every run has stopped, and say whether that came before the time ran out."""
-    checkpoint, pace, logged = context.checkpoint, 2, -np.inf
+    checkpoint, pace = context.checkpoint, 2
     keyed = {run.fingerprint(data): run for run in runs} if checkpoint else {}
     for key, run in keyed.items():
         if checkpoint and (arrays := checkpoint.stage(f"{stage}/{key}")):
@@ -157,9 +156,7 @@ def _train(
         start, fresh = clock(), not all(len(run.selector.curve) for run in running)
         if context.time_left <= 0 and not fresh:
             break
-        if start - logged > _LOG_SECONDS:
-            logged = start
-            context.log(_progress(stage, running))
+        _show_progress(stage, data, runs, context)
         jobs = [run.job(1 if fresh else pace) for run in running]
         for run, (state, chunk) in zip(running, context.trainer.advance(data.arrays, jobs), strict=True):
             run.state = state
@@ -177,7 +174,13 @@ def _train(
     return not running
 
 
-def _progress(stage: str, runs: Sequence[_Run]) -> str:
-    epoch = max(len(run.selector.curve) / run.candidate.checks_per_epoch for run in runs)
-    n_networks = sum(len(run.state.arrays) for run in runs)
-    return f"{stage}: training {n_networks} networks, in epoch {int(epoch) + 1:,}"
+def _show_progress(stage: str, data: Dataset, runs: Sequence[_Run], context: FitContext) -> None:
+    if not (progress := context.progress):
+        return
+    progress.observe(data.loss, min(run.selector.curve.min(initial=np.inf) for run in runs))
+    done = sum(len(run.selector.curve) * run.candidate.check_work for run in runs)
+    running = [run for run in runs if run.checks_left > 0]
+    left = sum(run.checks_left * run.candidate.check_work for run in running)
+    epoch = max(len(run.selector.curve) / run.candidate.checks_per_epoch for run in running)
+    detail = f"training {sum(len(run.state.arrays) for run in running)} networks, in epoch {int(epoch) + 1:,}"
+    progress.show(stage, done / (done + left), detail, context.time_left)

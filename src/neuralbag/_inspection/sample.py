@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._encoding.frames import as_unmasked
 from .._encoding.inputs import Inputs
 from .._encoding.target import read_labels, read_numbers, read_weights
-from .._model.info import table_fingerprint
+from .._model.info import are_latest, table_fingerprint
 from .._model.model import Model
 from .._oob.rows import ScoredRows
 from .._utils.threads import Threads
@@ -58,7 +58,7 @@ class Sample:
         """In time order, only the latest training rows were left out by bags that saw nothing later."""
         if self.left_out is None or self.model.info.question != "later rows":
             return self
-        return self.take(self.left_out[self.left_out[:, -1]].all(axis=0))
+        return self.take(are_latest(self.left_out))
 
     def outputs(self, n_jobs: int | None = 1) -> NDArray[np.float64]:
         if self.left_out is None:

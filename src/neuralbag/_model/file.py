@@ -67,10 +67,18 @@ def read_model(path: PathLike) -> Saved:
         if (labels := saved.model.target.classes) is not None:
             saved = _with_classes(saved, _to_classes(msgspec.convert(labels, _Labels)))
         check_model(saved.model)
+        _check_optional_parts(saved.model)
         check_schema(saved.schema, saved.model)
     except (ValueError, TypeError, KeyError, OverflowError, msgspec.ValidationError) as error:
         raise damaged(path, "model", error) from None
     return saved
+
+
+def _check_optional_parts(model: Model) -> None:
+    if not all(part.fits(model.encoding) for part in (model.profile, model.novelty) if part):
+        raise ValueError("the columns' distributions do not fit the rest")
+    if model.threshold and not model.threshold.fits(model.target.n_classes):
+        raise ValueError("the threshold does not fit the classes")
 
 
 def _finite(entry: Any) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
+from .._losses import Loss, Tweedie
 from .._networks.spec import TunedNetwork
 from .._oob.estimate import Estimate
 from .._oob.size import SizeCurve
@@ -19,6 +20,16 @@ WHY_NO_MORE_BAGS: dict[StopReason, str] = {
     "cap": "that is the most allowed",
     "budget": "more would take too long for a default fit; they could still help a little",
     "time": "the time ran out",
+}
+METRIC_NAMES = {
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "rmsle": "RMSLE",
+    "r2": "R²",
+    "log_loss": "log loss",
+    "accuracy": "accuracy",
+    "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
 }
 
 
@@ -56,8 +67,33 @@ class FitInfo:
         return np.unpackbits(self.left_out_bits, axis=1, count=self.n_rows).view(np.bool_)
 
     @property
+    def out_of_bag_rows(self) -> NDArray[np.bool_]:
+        """(n_rows,): those that some bag left out."""
+        return np.unpackbits(np.bitwise_or.reduce(self.left_out_bits), count=self.n_rows).view(np.bool_)
+
+    @property
+    def estimate_rows(self) -> NDArray[np.bool_]:
+        """(n_rows,): of those, the ones that stand for new rows."""
+        rows = self.out_of_bag_rows
+        if self.question == "later rows":
+            rows[rows] = are_latest(self.left_out[:, rows])
+        return rows
+
+    @property
     def why_no_more_bags(self) -> str:
         return WHY_NO_MORE_BAGS[self.stopped_by]
+
+
+def are_latest(left_out: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """In time order, the rows that were left out by the bags that saw nothing later."""
+    return left_out[left_out[:, -1]].all(axis=0)
+
+
+def loss_name(loss: Loss) -> str:
+    """Of what `oob_loss_` is in."""
+    if isinstance(loss, Tweedie):
+        return {1.0: "Poisson", 2.0: "gamma"}.get(loss.power, "Tweedie") + " deviance"
+    return METRIC_NAMES[loss.metric_name]
 
 
 def table_fingerprint(inputs: Inputs, targets: NDArray[Any]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,12 @@ from .._utils.threads import slices
 from .ensemble import Ensemble
 from .info import FitInfo
 from .intervals import Intervals
+from .novelty import Novelty
+from .profile import Profile
+from .records import by_name
 from .target import Target
+from .threshold import Threshold
+from .unusable import BatchCheck
 
 _BAG_OUTPUTS = 2**21  # held at once, for the bags' variance
 
@@ -28,9 +33,36 @@ class Model:
     intervals: Intervals | None  # for regression
     class_scores: tuple[Quantiles, ...]  # for classes
     info: FitInfo
+    profile: Profile | None = None  # None in files of format 1, as is `novelty`
+    novelty: Novelty | None = None  # for regression
+    threshold: Threshold | None = None  # for two classes; without one, the likeliest class is predicted
+
+    def own_columns(self, X: Any) -> Any:
+        return by_name(X, self.encoding.feature_names)
 
     def encode(self, X: Any) -> Inputs:
-        return self.encoding.encode(X, "NeuralBagRegressor" if self.intervals else "NeuralBagClassifier")
+        owner = "NeuralBagRegressor" if self.intervals else "NeuralBagClassifier"
+        return self.encoding.encode(self.own_columns(X), owner)
+
+    @cached_property
+    def batch_check(self) -> BatchCheck:
+        return BatchCheck(self.encoding, self.profile, self.info.n_rows)
+
+    @property
+    def positive(self) -> int:
+        """Of two classes, the one that is looked for: the threshold's, or else the rarer."""
+        if self.threshold:
+            return self.threshold.positive
+        return int(self.class_scores[1].n_rows <= self.class_scores[0].n_rows)
+
+    @property
+    def cutoff(self) -> float:
+        """The probability from which the positive class is predicted."""
+        return self.threshold.probability if self.threshold else 0.5
+
+    def choices(self, probabilities: NDArray[np.float64]) -> NDArray[np.intp]:
+        """The position of each row's predicted class."""
+        return self.threshold.choices(probabilities) if self.threshold else probabilities.argmax(axis=1)
 
     def from_outputs(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
         """The ensemble's outputs as users get them: (n_rows,) in the target's units, or probabilities."""
@@ -75,12 +107,15 @@ class Model:
         return self._floored(quantiles)
 
     def _centres_and_spreads(self, inputs: Inputs, n_jobs: int | None) -> Iterator[tuple[slice, Any, Any]]:
-        """The outputs and the variance among the bags, for some rows at a time."""
+        """For some rows at a time: the outputs, and the variance among the bags with that of novelty."""
         n_bags = self.ensemble.n_bags
         for rows in slices(inputs.n_rows, inputs.n_rows * n_bags // _BAG_OUTPUTS):
-            by_bag = self.ensemble.bag_outputs(inputs.take(rows), n_jobs)  # (n_bags, n_rows, 1)
+            some = inputs.take(rows)
+            by_bag = self.ensemble.bag_outputs(some, n_jobs)  # (n_bags, n_rows, 1)
             mean = reduce(np.add, by_bag) / n_bags  # `sum` would add up a single row in another order
             spreads = reduce(np.add, (by_bag - mean) ** 2)[:, 0] / max(n_bags - 1, 1)
+            if self.novelty:
+                spreads += self.novelty.variances(some)
             yield rows, self.ensemble.shrunk(mean)[:, 0], spreads
 
     def _floored(self, scaled: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -23,7 +23,7 @@ def write_report(
 ) -> None:
     """For a table read from a file, `row_numbers` says where each row stood, and `notes` how it was read."""
     if (X is None) != (y is None):
-        raise ValueError("Pass both X and y of the training table, or neither.")
+        raise ValueError("Pass both X and y of the training table or a test table, or neither.")
     summary = summarise(model, X, y, sample_weight, n_jobs)
     page = render(summary, draw(summary), row_numbers, notes)
     with replacing(path) as file:

@@ -8,6 +8,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from .._inspection.cells import as_written, number
+from .._model.info import METRIC_NAMES, loss_name
+from ..plots._drawing import BETWEEN_WORDS
 from .summary import Contents
 
 
@@ -23,6 +25,7 @@ def render(summary: Contents, pictures: dict[str, str], row_numbers: Any, notes:
         "number": number,
         "written": as_written,
         "count": "{:,}".format,
+        "words": lambda text: BETWEEN_WORDS.split(str(text)),
         "percent": _percent,
         "for_shell": lambda value: shlex.quote(str(value)),
     }
@@ -32,6 +35,9 @@ def render(summary: Contents, pictures: dict[str, str], row_numbers: Any, notes:
         info=model.info,
         estimate=model.info.estimate,
         classes=None if model.target.classes is None else list(model.target.classes),
+        headline=summary.headline,
+        loss_name=loss_name(model.target.loss),
+        metric_names=METRIC_NAMES,
         suspects=summary.suspects,
         evidence=summary.evidence,
         pictures=pictures,

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import PercentFormatter
 
+from .._inspection.cells import as_written
 from .._inspection.dependence import Dependence
 from ..plots._drawing import literal
 from ..plots._epochs import EpochDisplay
@@ -47,14 +48,12 @@ def draw(summary: Contents) -> dict[str, str]:
 def _drawn(summary: Contents) -> dict[str, Any]:
     model, evidence = summary.model, summary.evidence
     panels = {"epochs": EpochDisplay._of(model).plot(_axes(5.4, 3.5)).ax_, "score": _axes(), "loss": _axes()}
-    SizeDisplay(model.info.size_curve, size=model.ensemble.n_bags).plot([panels["score"], panels["loss"]])
+    SizeDisplay._of(model).plot([panels["score"], panels["loss"]])
     for name in ("score", "loss"):
         panels[name].set_xlabel("bags")
         panels[name].legend(loc="best", fontsize="small")
     if evidence:
         panels["agreement"] = evidence.agreement.plot(_axes(height=4.1)).ax_
-        if n_bars := min(len(evidence.importance.names), evidence.importance.top):
-            panels["importance"] = evidence.importance.plot(_axes(5.6, 0.8 + 0.25 * n_bars)).ax_
         panels |= {f"dependence{i}": ax for i, ax in enumerate(_dependences(summary))}
     return panels
 
@@ -91,13 +90,27 @@ def _dependences(summary: Contents) -> list[Any]:
     return panels
 
 
+def _is_stretched(grid: Any) -> bool:
+    """Whether a few far values would squeeze most points into a corner of the axis."""
+    if len(grid) < 4 or grid.dtype.kind == "M":
+        return False
+    return bool(np.sort(np.diff(grid))[-max(len(grid) // 5, 1) :].sum() > 0.8 * np.ptp(grid))
+
+
 def _dependence(part: Dependence, outputs: list[int], classes: Any) -> Any:
     ax, n_points, lines = _axes(3.5, 2.7), len(part.grid), []
+    stepped = _is_stretched(part.grid)
     for order, output in enumerate(outputs):
         means = part.means[:, output]
         colour = f"C{output if classes is not None and 2 < len(classes) <= len(_COLOURS) else order}"
         if n_points:
-            lines += ax.plot(part.grid, means[:n_points], ".-", color=colour, markersize=4)
+            lines += ax.plot(
+                np.arange(n_points) if stepped else part.grid,
+                means[:n_points],
+                ".-",
+                color=colour,
+                markersize=4,
+            )
             for missing in means[n_points:]:
                 ax.axhline(missing, color=colour, linestyle=":", linewidth=1)
         else:
@@ -108,9 +121,15 @@ def _dependence(part: Dependence, outputs: list[int], classes: Any) -> Any:
         prediction_axis.set_major_formatter(PercentFormatter(1))
     if not n_points:
         ax.set_yticks(
-            range(len(part.levels)), [literal(level, 18) for level in part.levels], fontsize="small"
+            range(len(part.levels)),
+            [literal(level, 18, 2 if len(part.levels) < 8 else 1) for level in part.levels],
+            fontsize="small",
         )
         ax.set_ylim(len(part.levels) - 0.5, -0.5)
+    elif stepped:
+        ticks = np.unique(np.linspace(0, n_points - 1, 5).round().astype(int))
+        ax.set_xticks(ticks, [as_written(float(f"{value:.3g}")) for value in part.grid[ticks]])
+        ax.set_xlabel("in uneven steps", fontsize="small")
     elif part.grid.dtype.kind == "M":
         ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=5))
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
@@ -118,7 +137,7 @@ def _dependence(part: Dependence, outputs: list[int], classes: Any) -> Any:
         ax.locator_params(axis="x", nbins=5, integer=not (part.grid % 1).any(), steps=[1, 2, 5, 10])
     ax.grid(axis="y", color="0.92")
     if len(outputs) > 1:  # in quotes, because a legend drops a label that starts with an underscore
-        labels = [f"“{literal(classes[output], 14)}”" for output in outputs]
+        labels = [f"“{literal(classes[output], 18, 2)}”" for output in outputs]
         columns = 4 if sum(map(len, labels)) < 24 else 2
         ax.figure.legend(lines, labels, loc="outside lower center", ncols=columns, fontsize="small")
     return ax

@@ -1,28 +1,32 @@
 """Everything that the report says, as numbers. Each part has a budget, so no table makes it slow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._encoding.frames import Table, as_table
+from .._encoding.frames import as_table
+from .._encoding.target import read_weights
 from .._inspection.cells import texts
 from .._inspection.dependence import POINTS, Dependence, dependence
+from .._inspection.drift import drift_table
+from .._inspection.explanations import largest_first, one_output, shown
 from .._inspection.importance import loss_rises, sensitivities, used_columns
-from .._inspection.metrics import Cut, metrics_of, threshold_table
-from .._inspection.sample import Sample, training_sample
+from .._inspection.metrics import Cut, threshold_table
+from .._inspection.sample import Sample, read_sample
+from .._inspection.shapley import steps_per_row
 from .._inspection.suspects import Suspect, suspects_in
-from .._losses.classes import rarer_class
+from .._model.info import loss_name
 from .._model.model import Model
 from ..plots._calibration import CalibrationDisplay
-from ..plots._drawing import loss_name
 from ..plots._importance import ImportanceDisplay
 from ..plots._predictions import PredictionDisplay
+from .headline import Band, Headline, bands, headline
 
 _WORK = 2e10  # multiplications for each part: a fraction of a second
 _SHORTLIST, _REPEATS, _TOP_COLUMNS, _WORST_ROWS, _CONFUSIONS = 24, 5, 6, 10, 8
-_LEVEL = 0.9
+_LEVEL, _REASONS = 0.9, 6
 
 
 @dataclass(frozen=True)
@@ -41,15 +45,32 @@ class Confusion:
     share: float  # of the actual class's rows
 
 
+@dataclass(frozen=True)
+class Reasons:
+    """Why one row gets its prediction."""
+
+    title: str
+    row: int
+    output: str  # what is explained
+    base: float
+    prediction: float
+    effects: list[
+        tuple[str, str | None, float]
+    ]  # a column, its cell and its effect; the last may be the rest
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The parts that need the training rows."""
+    """The parts that need rows: those of the training table, predicted out of bag, or of a test table."""
 
-    n_rows: int  # that some bag left out
+    is_test: bool
+    n_rows: int  # that could be scored
     n_scored: int  # behind the calibration, the thresholds and the confusions
     n_searched: int  # for the worst
     n_shuffled: int
-    metrics: dict[str, Any]
+    drifted: list[str]
+    bands: list[Band]
+    reasons: list[Reasons]
     agreement: PredictionDisplay | CalibrationDisplay
     positive: int | None
     cuts: list[Cut]
@@ -63,48 +84,76 @@ class Evidence:
 @dataclass(frozen=True, eq=False)
 class Contents:
     model: Model
+    headline: Headline
     suspects: list[Suspect]
     evidence: Evidence | None
 
 
 def summarise(model: Model, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Contents:
-    table = None if X is None else training_sample(model, X, y, sample_weight)
-    evidence = None if table is None else _evidence(as_table(X), table, n_jobs)
-    return Contents(model, suspects_in(model, table), evidence)
-
-
-def _evidence(raw: Table, table: Sample, n_jobs: int | None) -> Evidence:
-    model, classes = table.model, table.model.target.classes
-    searched = _within(table, 4 * _WORK, least=2_000)
+    if X is None:
+        return Contents(model, headline(model, None, np.empty(0)), suspects_in(model, None), None)
+    X = model.own_columns(X)
+    table = read_sample(model, X, y, sample_weight)
+    if table.left_out is None:  # a test table's figures are those of all its rows, in their own weights
+        table = replace(table, weights=read_weights(sample_weight, as_table(X).n_rows)[table.rows])
+    searched = table if table.left_out is None else _within(table, 4 * _WORK, least=2_000)
     scored, predictions = searched, searched.predictions(n_jobs)
     misses = _worst(searched, predictions)
-    if model.info.question == "later rows":
+    if model.info.question == "later rows" and table.left_out is not None:
         scored = _within(table.like_new_rows(), _WORK, least=2_000)
         predictions = scored.predictions(n_jobs)
+    figures = headline(model, scored, predictions)
+    evidence = _evidence(X, table, scored, predictions, misses, len(searched), n_jobs)
+    return Contents(model, figures, suspects_in(model, table), evidence)
 
+
+def _evidence(
+    X: Any,
+    table: Sample,
+    scored: Sample,
+    predictions: NDArray[np.float64],
+    misses: list[tuple[int, Any, Any, float]],
+    n_searched: int,
+    n_jobs: int | None,
+) -> Evidence:
+    model, classes, raw, is_test = (
+        table.model,
+        table.model.target.classes,
+        as_table(X),
+        table.left_out is None,
+    )
+    if is_test:  # importance and dependence ask the bags that left a row out, which here are all of them
+        table = replace(table, left_out=np.ones((model.ensemble.n_bags, len(table)), np.bool_))
     importance, ranking, n_shuffled = _importance(table, n_jobs)
     averaged = _within(table, _WORK / (_TOP_COLUMNS * POINTS), least=100, most=1_000)
-    shown, columns = ranking[:4], model.encoding.columns
-    cells = [texts(raw, j, columns[j], np.array([miss[0] for miss in misses])) for j in shown]
-    positive = rarer_class(scored.targets, scored.weights) if model.target.n_classes == 2 else None
+    leading, columns = ranking[:4], model.encoding.columns
+    cells = [texts(raw, j, columns[j], np.array([miss[0] for miss in misses])) for j in leading]
+    positive = model.positive if model.target.n_classes == 2 else None
     return Evidence(
+        is_test=is_test,
         n_rows=len(table),
         n_scored=len(scored),
-        n_searched=len(searched),
+        n_searched=n_searched,
         n_shuffled=n_shuffled,
-        metrics=_metrics(scored, predictions),
+        drifted=drift_table(model, X).query("drifted and used").index.tolist()
+        if is_test and model.profile
+        else [],
+        bands=bands(scored, predictions) if positive is not None or "lift" in model.info.metrics else [],
+        reasons=_reasons(X, scored, predictions, n_jobs),
         agreement=_agreement(scored, predictions, n_jobs),
         positive=positive,
         cuts=[]
         if positive is None
-        else threshold_table(predictions[:, positive], scored.targets == positive, scored.weights),
+        else threshold_table(
+            predictions[:, positive], scored.targets == positive, scored.weights, [model.cutoff]
+        ),
         confusions=_confusions(scored, predictions, classes)
         if classes is not None and positive is None
         else [],
         importance=importance,
         dependences=[dependence(raw, table, averaged, j, n_jobs) for j in ranking[:_TOP_COLUMNS]],
         worst=[Miss(*miss, tuple(column[i] for column in cells)) for i, miss in enumerate(misses)],
-        worst_columns=[columns[j].name for j in shown],
+        worst_columns=[columns[j].name for j in leading],
     )
 
 
@@ -114,10 +163,28 @@ def _within(table: Sample, work: float, least: int, most: int = 2**31) -> Sample
     return table.subsample(min(len(table) if 1.5 * n_rows > len(table) else n_rows, most))
 
 
-def _metrics(scored: Sample, predictions: NDArray[np.float64]) -> dict[str, Any]:
-    """The fit's own. A model from a format 1 file has none, so there they come from the rows."""
-    model = scored.model
-    return model.info.metrics or metrics_of(model.target.loss, predictions, scored.targets, scored.weights)
+def _reasons(X: Any, scored: Sample, predictions: NDArray[np.float64], n_jobs: int | None) -> list[Reasons]:
+    """For a row near each end of the predictions, and one in the middle. The very ends are often freaks."""
+    model, n_used, classes = scored.model, len(used_columns(scored.model)), scored.model.target.classes
+    if not n_used or steps_per_row(n_used) * model.ensemble.row_cost / model.ensemble.n_bags > 2 * _WORK:
+        return []
+    scores, label, titles = predictions, None, ["A high prediction", "A middling one", "A low one"]
+    if model.target.n_classes == 2:
+        scores, label = predictions[:, model.positive], classes.tolist()[model.positive]
+    elif classes is not None:
+        scores, titles = predictions.max(axis=1), ["A sure prediction", "A middling one", "A doubtful one"]
+    places = (np.array([0.02, 0.5, 0.98]) * len(scores)).astype(np.intp)
+    found = []
+    for title, row in zip(
+        titles, scored.rows[np.argsort(-scores, kind="stable")[places]].tolist(), strict=True
+    ):
+        own, output = one_output(model, X, [row], None, label, n_jobs)
+        values, base = own["values"][0], own.base_values[0]
+        order, rest = largest_first(np.abs(values), _REASONS)
+        effects: list[Any] = [(own.feature_names[j], shown(own.data[0, j]), values[j]) for j in order]
+        effects += [(f"{rest.size:,} other columns", None, values[rest].sum())] * bool(rest.size)
+        found.append(Reasons(title, row, output, base, base + values.sum(), effects))
+    return found
 
 
 def _agreement(
@@ -142,7 +209,7 @@ def _importance(table: Sample, n_jobs: int | None) -> tuple[ImportanceDisplay, l
     rises = loss_rises(table, sample, columns, _REPEATS, 0, n_jobs)
     names = [model.encoding.columns[j].name for j in columns]
     ranking = [columns[i] for i in np.argsort(-rises.mean(axis=1), kind="stable")]
-    return ImportanceDisplay(rises, names, loss=loss_name(model)), ranking, len(sample)
+    return ImportanceDisplay(rises, names, loss=loss_name(model.target.loss)), ranking, len(sample)
 
 
 def _worst(sample: Sample, predictions: NDArray[np.float64]) -> list[tuple[int, Any, Any, float]]:
@@ -152,7 +219,9 @@ def _worst(sample: Sample, predictions: NDArray[np.float64]) -> list[tuple[int, 
         if classes is None:
             found.append((row, actual, predicted, actual - predicted))
         else:
-            found.append((row, classes[actual], classes[predicted.argmax()], predicted[actual]))
+            found.append(
+                (row, classes[actual], classes[sample.model.choices(predicted[None])[0]], predicted[actual])
+            )
     return found
 
 

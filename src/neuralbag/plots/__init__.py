@@ -5,5 +5,15 @@ from ._epochs import EpochDisplay
 from ._importance import ImportanceDisplay
 from ._predictions import PredictionDisplay
 from ._size import SizeDisplay
+from ._summary import SummaryDisplay
+from ._waterfall import WaterfallDisplay
 
-__all__ = ["CalibrationDisplay", "EpochDisplay", "ImportanceDisplay", "PredictionDisplay", "SizeDisplay"]
+__all__ = [
+    "CalibrationDisplay",
+    "EpochDisplay",
+    "ImportanceDisplay",
+    "PredictionDisplay",
+    "SizeDisplay",
+    "SummaryDisplay",
+    "WaterfallDisplay",
+]

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._inspection.sample import Sample, read_sample
-from .._losses.classes import rarer_class
 from ._drawing import axes_or_new, literal, model_of
 
 _MOST_ROWS, _BINS, _Z = 100_000, 10, 1.645
@@ -15,7 +14,8 @@ _MOST_ROWS, _BINS, _Z = 100_000, 10, 1.645
 class CalibrationDisplay:
     """How often something happened, by its stated probability, in tenths, with 90% Wilson intervals.
 
-    With two classes the event is the rarer class. With more, it is that the likeliest class is right.
+    With two classes the event is the class that has a threshold, or else the rarer.
+    With more, it is that the likeliest class is right.
 
     Parameters
     ----------
@@ -69,7 +69,7 @@ class CalibrationDisplay:
         assert classes is not None
         events, label = predictions.argmax(axis=1), None
         if len(classes) == 2:
-            events[:] = rarer_class(sample.targets, weights)
+            events[:] = sample.model.positive
             label = classes.tolist()[events[0]]
         stated = predictions[np.arange(len(events)), events]
         bins = np.unique(np.minimum(stated * _BINS // 1, _BINS - 1), return_inverse=True)[1]
@@ -90,7 +90,7 @@ class CalibrationDisplay:
         bounds = centre - reach, centre + reach
         ax.vlines(self.prob_pred, *bounds, color="C0", alpha=0.35, linewidth=3, label="90% interval")
         ax.plot(self.prob_pred, self.prob_true, "o-", color="C0", linewidth=1.2, markersize=5)
-        event = "the likeliest class" if self.label is None else f"“{literal(self.label, 20)}”"
+        event = "the likeliest class" if self.label is None else f"“{literal(self.label)}”"
         ax.set(
             xlabel=f"probability of {event}" + ", out of bag" * self.out_of_bag,
             ylabel="share of rows that had it",

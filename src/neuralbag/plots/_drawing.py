@@ -1,10 +1,13 @@
 """What the Displays share: their Axes, and users' words as Matplotlib must get them."""
 
+import re
+import textwrap
 from typing import Any
 from unicodedata import category, east_asian_width
 
-from .._inspection.metrics import METRIC_NAMES
 from .._model.model import Model
+
+BETWEEN_WORDS = re.compile(r"(?<=[ _./-])|(?<=[a-z])(?=[A-Z])")
 
 
 def axes_or_new(ax: Any, height: float = 4.0) -> Any:
@@ -25,15 +28,20 @@ def model_of(estimator: Any, classes: bool | None = None) -> Model:
     return model
 
 
-def literal(value: object, width: int = 28) -> str:
-    """One line of about `width` letters, with no formula in it. A long name keeps both of its ends."""
+def literal(value: object, width: int = 28, most_lines: int = 3) -> str:
+    """Lines of about `width` letters, with no formula in them. Only a name too long for those is cut."""
     text = "".join(" " if category(letter) in ("Cc", "Cs", "Cn") else letter for letter in str(value))
     taken = sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text)
+    lines = [text]
     if taken > width:
-        kept = width * len(text) // taken - 1
-        text = f"{text[: kept - kept // 3]}…{text[len(text) - kept // 3 :]}"
-    return text.replace("$", r"\$")
-
-
-def loss_name(model: Model) -> str:
-    return METRIC_NAMES[model.target.loss.metric_name]
+        width, lines = width * len(text) // taken, [""]
+        for word in BETWEEN_WORDS.split(text):
+            for part in textwrap.wrap(word, width, drop_whitespace=False):
+                if len(lines[-1]) + len(part.rstrip()) > width:
+                    lines.append("")
+                lines[-1] += part
+        if len(lines) > most_lines:  # names that are alike often differ at their ends
+            rest, kept = "".join(lines[most_lines - 1 :]), width // 2
+            lines[most_lines - 1 :] = [f"{rest[: width - kept - 1]}…{rest[-kept:]}"]
+        lines = [line.rstrip() for line in lines]
+    return "\n".join(lines).replace("$", r"\$")

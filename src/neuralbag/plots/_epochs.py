@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._model.info import EpochCurve
+from .._model.info import EpochCurve, loss_name
 from .._model.model import Model
-from ._drawing import axes_or_new, loss_name, model_of
+from ._drawing import axes_or_new, model_of
 
 _MOST_POINTS = 400  # of a curve; the paper's has 30,000
 
@@ -63,7 +63,7 @@ class EpochDisplay:
         for members in model.ensemble.members:
             choices[members.candidate] = members.epochs
             shares[members.candidate] = members.shares.sum() / model.ensemble.n_bags
-        return cls(curves, choices, shares, loss=loss_name(model))
+        return cls(curves, choices, shares, loss=loss_name(model.target.loss))
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on `ax`, or on a new figure."""

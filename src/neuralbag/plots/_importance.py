@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._inspection.importance import oob_importance
-from ._drawing import axes_or_new, literal, loss_name, model_of
+from .._model.info import loss_name
+from ._drawing import axes_or_new, literal, model_of
 
 
 class ImportanceDisplay:
@@ -60,17 +61,17 @@ class ImportanceDisplay:
         model = model_of(estimator)
         found = oob_importance(model, X, y, n_repeats, random_state, estimator.n_jobs, sample_weight)
         names = [column.name for column in model.encoding.columns]
-        return cls(found.importances, names, loss=loss_name(model), top=top).plot(ax)
+        return cls(found.importances, names, loss=loss_name(model.target.loss), top=top).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on `ax`, or on a new figure."""
         means, spreads = self.importances.mean(axis=1), self.importances.std(axis=1)
         order = np.argsort(-means, kind="stable")[: self.top]
-        self.ax_ = ax = axes_or_new(ax, height=1.2 + 0.25 * len(order))
+        self.ax_ = ax = axes_or_new(ax, height=1.2 + 0.36 * len(order))
         self.figure_, places = ax.figure, np.arange(len(order))
         whiskers = {"elinewidth": 1, "ecolor": "0.2"}
         self.bars_ = ax.barh(places, means[order], 0.7, xerr=spreads[order], error_kw=whiskers)
-        ax.set_yticks(places, [literal(self.names[position], 24) for position in order])
+        ax.set_yticks(places, [literal(self.names[position]) for position in order])
         ax.tick_params(axis="y", length=0)
         ax.locator_params(axis="x", nbins=5)
         ax.set(xlabel=f"rise in {self.loss} when shuffled", ylim=(len(order) - 0.4, -0.6))

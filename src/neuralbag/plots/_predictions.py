@@ -97,16 +97,31 @@ class PredictionDisplay:
         rows = np.random.default_rng(0).permutation(len(self.actual))[:_MOST_DOTS]
         inside, outside = rows[self._inside[rows]], rows[~self._inside[rows]]
         dots = {"markersize": 3.5, "markeredgewidth": 0, "zorder": 3}
-        ax.plot(self.predicted[inside], self.actual[inside], "o", color="C0", alpha=0.6, **dots)
+        x, y = _drawn_in(self.predicted[rows], self.predicted), _drawn_in(self.actual[rows], self.actual)
+        moved = (x != self.predicted) | (y != self.actual)
+        inside, outside, far = inside[~moved[inside]], outside[~moved[outside]], rows[moved[rows]]
+        ax.plot(x[inside], y[inside], "o", color="C0", alpha=0.6, **dots)
         if self.intervals is not None:
             some, label = rows[:_MOST_BARS], f"{self.level * 100:g}% interval"
-            ax.vlines(self.predicted[some], *self.intervals[some].T, color="C0", alpha=0.22, label=label)
+            ax.vlines(x[some], *self.intervals[some].T, color="C0", alpha=0.22, label=label)
             label = f"outside it: {1 - (self.coverage or 0):.1%} of rows"
-            ax.plot(self.predicted[outside], self.actual[outside], "D", color="C1", label=label, **dots)
+            ax.plot(x[outside], y[outside], "D", color="C1", label=label, **dots)
+        if far.size:
+            ax.plot(x[far], y[far], "x", color="C3", markersize=5, label="far off, drawn at the edge")
+        if self.intervals is not None or far.size:
             ax.legend(loc="upper left", fontsize="small")
-        ends = self.predicted[rows].min(), self.predicted[rows].max()
+        ends = x[rows].min(), x[rows].max()
+        low, high = min(y[rows].min(), ends[0]), max(y[rows].max(), ends[1])
+        if high - low > 1e-9 * abs(high):  # or the widest interval would set the scale
+            ax.set_ylim(low - 0.06 * (high - low), high + 0.12 * (high - low))
         ax.plot(ends, ends, color="0.25", linewidth=1, zorder=4)
-        name = literal(self.name or "value", 24)
+        name = literal(self.name or "value")
         ax.set(xlabel=f"predicted {name}" + ", out of bag" * self.out_of_bag, ylabel=f"actual {name}")
         ax.locator_params(nbins=6)
         return self
+
+
+def _drawn_in(shown: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """`values`, kept so near to the bulk of those `shown` that outliers cannot stretch the axis."""
+    low, high = np.quantile(shown, 0.02, method="higher"), np.quantile(shown, 0.98, method="lower")
+    return np.clip(values, low - (high - low) / 2, high + (high - low) / 2) if high > low else values

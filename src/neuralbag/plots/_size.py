@@ -5,7 +5,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._model.info import loss_name
 from .._oob.size import NoiseRule, SizeCurve, WindowRule
+
+_OF_LOGS = "squared log loss"
 
 
 class SizeDisplay:
@@ -23,6 +26,8 @@ class SizeDisplay:
         The size to mark.
     window : WindowRule, default=WindowRule()
         Gives the widths of the smoothing and of the maximum filter.
+    loss : str, default=None
+        For the axis, the name of a loss other than the squared or the Brier loss.
 
     Attributes
     ----------
@@ -41,11 +46,17 @@ class SizeDisplay:
     """
 
     def __init__(
-        self, curve: SizeCurve, *, size: int | None = None, window: WindowRule | None = None
+        self,
+        curve: SizeCurve,
+        *,
+        size: int | None = None,
+        window: WindowRule | None = None,
+        loss: str | None = None,
     ) -> None:
         self.curve = curve
         self.size = size
         self.window = window or WindowRule()
+        self.loss = loss
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
@@ -56,7 +67,15 @@ class SizeDisplay:
                 "ensemble, use SizeDisplay.from_curve(oob_size_curve(model, X, y))."
             )
         window = estimator.n_estimators if isinstance(estimator.n_estimators, WindowRule) else None
+        if hasattr(type(estimator), "_model"):
+            return cls._of(estimator._model, window).plot(ax)
         return cls(estimator.size_curve_, size=estimator.n_estimators_, window=window).plot(ax)
+
+    @classmethod
+    def _of(cls, model: Any, window: WindowRule | None = None) -> Self:
+        loss = model.target.loss
+        name = _OF_LOGS if loss.transforms else None if loss.sized_by_squares else loss_name(loss)
+        return cls(model.info.size_curve, size=model.ensemble.n_bags, window=window, loss=name)
 
     @classmethod
     def from_curve(
@@ -104,7 +123,8 @@ class SizeDisplay:
                 label=f"maximum of each {window.w_large}" if maxima.size else None,
             )[0],
         }
-        ax.set_ylabel("out-of-bag accuracy" if self.curve.n_classes else "out-of-bag R²")
+        name = "accuracy" if self.curve.n_classes else "R² of the logs" if self.loss == _OF_LOGS else "R²"
+        ax.set_ylabel(f"out-of-bag {name}")
         _zoom(ax, score, smoothed)
         return lines
 
@@ -118,7 +138,7 @@ class SizeDisplay:
             "limit": ax.plot(sizes, limit, color="0.3", linestyle=":", label="infinite ensemble: R∞")[0],
         }
         unit = "" if curve.unit == 1 else f", in units of ({curve.unit:.3g})²"
-        ax.set_ylabel("Brier loss" if curve.n_classes else f"squared loss{unit}")
+        ax.set_ylabel(self.loss or ("Brier loss" if curve.n_classes else f"squared loss{unit}"))
         _zoom(ax, curve.loss, model, limit)
         return lines
 

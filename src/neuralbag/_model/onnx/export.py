@@ -7,11 +7,14 @@ from numbers import Real
 
 import numpy as np
 
+from ..._encoding.scaling import CLIP
+from ..._encoding.views import FLATTEST
 from ..._oob.calibration import check_level, tail_shares, thresholds
 from ..._utils.atomic import PathLike, replacing
 from ..ensemble import Ensemble
 from ..intervals import LEAST_ROOT, Intervals, Noise
 from ..model import Model
+from ..novelty import MOST_RANGES, SLOPE, STEP, Novelty
 from ..target import Target
 from .columns import Encoded, encode
 from .graph import BOOLEAN, DOUBLE, FLOAT, Graph, Tensor, element_type, integers, interpolated
@@ -52,7 +55,12 @@ def _add_classes(
 ) -> None:
     probabilities = joint_outputs(model.ensemble, members).op("Transpose")
     likeliest = probabilities.op("ArgMax", axis=1)  # (rows, 1)
-    label = graph.op("Gather", labels, likeliest.op("Squeeze", integers(1)))
+    chosen = likeliest
+    if threshold := model.threshold:
+        own = probabilities.op("Gather", integers(threshold.positive), axis=1)
+        reached = own.op("GreaterOrEqual", threshold.probability)
+        chosen = reached.op("Where", np.int64(threshold.positive), np.int64(1 - threshold.positive))
+    label = graph.op("Gather", labels, chosen.op("Squeeze", integers(1)))
     graph.output("label", label, element_type(labels.dtype))
     graph.output("probabilities", probabilities, DOUBLE, len(labels))
     if level is not None:
@@ -70,10 +78,13 @@ def _add_numbers(graph: Graph, model: Model, inputs: Encoded, members: Tensor, l
     bags = bag_outputs(model.ensemble, members)
     deviations = bags - bags.op("ReduceMean", integers(1))
     spreads = (deviations * deviations).op("ReduceSum", integers(1), keepdims=0)
+    spreads = spreads / max(model.ensemble.n_bags - 1, 1)
+    if model.novelty and (novelty := _novelty(graph, model.novelty, inputs)):
+        spreads += novelty
     inputs = replace(inputs, numbers=[*inputs.numbers, centres.cast(FLOAT).op("Unsqueeze", integers(0, 1))])
     intervals, tails = model.intervals, tail_shares(model.intervals.residuals, level)
     noise = _noise(graph, intervals.noise, inputs) if intervals.noise else 1
-    scales = (spreads / max(model.ensemble.n_bags - 1, 1) + noise).op("Sqrt")
+    scales = (spreads + noise).op("Sqrt")
     (low, floored), (high, both_floored) = _residual_quantiles(graph, intervals, inputs, tails)
     below, above = low.op("Neg").op("Max", 0), high.op("Max", 0)
     if both_floored is not None:
@@ -87,6 +98,25 @@ def _add_numbers(graph: Graph, model: Model, inputs: Encoded, members: Tensor, l
     lower = floored.op("Where", -np.inf, lower) if floored else lower
     graph.output("lower", _restored(model.target, lower, intervals.floor), DOUBLE)
     graph.output("upper", _restored(model.target, centres + scales * above, intervals.floor), DOUBLE)
+
+
+def _novelty(graph: Graph, novelty: Novelty, inputs: Encoded) -> Tensor | None:
+    """(rows,), as `Novelty.variances`; None if no column has a range to leave."""
+    deviations = [
+        inputs.codes[position].op("Equal", np.int64(0)).cast(DOUBLE) * effect
+        for position, effect in zip(novelty.codes.tolist(), novelty.code_effects.tolist(), strict=True)
+    ]
+    if novelty.numbers.size:
+        (mean, std), (low, high) = novelty.squashes[:, :, None], novelty.bounds[:, :, None]
+        x = graph.concat(inputs.numbers, axis=2).op("Squeeze", integers(0, 1)).cast(DOUBLE)
+        x = (x.op("Gather", novelty.numbers) * std).shifted(mean)
+        x = x / (x * x * -(CLIP**-2) + 1).op("Max", FLATTEST).op("Sqrt")
+        below, above = x.op("Neg").shifted(low).op("Max", 0), x.shifted(-high).op("Max", 0)
+        steps = (below / novelty.onsets[0, :, None] + above / novelty.onsets[1, :, None]).op("Min", 1)
+        ranges = ((below + above) / (high - low)).op("Min", MOST_RANGES)
+        by_column = (steps * steps * STEP + ranges * SLOPE) * novelty.effects[:, None]
+        deviations.append(by_column.op("ReduceMax", integers(0), keepdims=0))
+    return graph.op("Max", *deviations).op("Pow", 2) if deviations else None
 
 
 def _residual_quantiles(

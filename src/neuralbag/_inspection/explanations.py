@@ -1,0 +1,85 @@
+"""Explanations as users get them: each row's, and the model's importances without any rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import Bunch
+
+from .._encoding.columns import Number
+from .._encoding.frames import Table, as_table
+from .._model.mixing import shuffle_effects
+from .._model.model import Model
+from .._model.profile import text_columns
+from .cells import MISSING, as_written, texts
+from .shapley import explain
+
+
+def explanation(model: Model, X: Any, background: Any, n_jobs: int | None, rows: Any = slice(None)) -> Bunch:
+    """Under the names of the arguments of `shap.Explanation`."""
+    inputs = model.encode(X := model.own_columns(X))
+    rows = np.arange(inputs.n_rows)[rows]
+    found = explain(
+        model, inputs.take(rows), None if background is None else model.encode(background), n_jobs
+    )
+    output = slice(None) if model.target.n_classes > 2 else -1
+    return Bunch(
+        values=np.ascontiguousarray(found.values[..., output]),
+        base_values=np.tile(found.base, (len(found.values), 1))[:, output].copy(),
+        data=_cells(model, as_table(X), rows),
+        feature_names=[column.name for column in model.encoding.columns],
+    )
+
+
+def one_output(
+    model: Model, X: Any, rows: Any, background: Any, label: Any, n_jobs: int | None
+) -> tuple[Bunch, str]:
+    """An explanation of the number, or of one class's probability; and what to call that."""
+    labels = [] if model.target.classes is None else model.target.classes.tolist()
+    if label is not None and label not in labels:
+        raise ValueError(f"label={label!r} is not one of the model's classes. Use one of classes_, or None.")
+    found = explanation(model, X, background, n_jobs, rows)
+    if not labels:
+        return found, f"predicted {model.target.name or 'value'}"
+    values, base = found["values"], found.base_values
+    if len(labels) == 2:
+        values, base = np.stack([-values, values], axis=-1), np.column_stack([1 - base, base])
+    usual = 1 if len(labels) == 2 else (base + values.sum(axis=1)).mean(axis=0).argmax()
+    code = usual if label is None else labels.index(label)
+    found.update(values=values[..., code], base_values=base[:, code])
+    return found, f"probability of “{labels[code]}”"
+
+
+def largest_first(sizes: NDArray[np.float64], most: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The columns that get a line each, and the rest, which share the last of `most` lines."""
+    order = np.argsort(-sizes, kind="stable")
+    n_own = most if len(order) <= most else most - 1
+    return order[:n_own], order[n_own:]
+
+
+def shown(cell: float | str) -> str:
+    """One of an explanation's `data`."""
+    return cell if isinstance(cell, str) else MISSING if np.isnan(cell) else as_written(cell)
+
+
+def _cells(model: Model, table: Table, rows: NDArray[np.intp]) -> NDArray[Any]:
+    """Numbers as floats, and all else as text, which are the two things that shap's plots can show."""
+    columns = model.encoding.columns
+    cells = np.empty((len(rows), len(columns)), float if all(isinstance(c, Number) for c in columns) else "O")
+    for j, column in enumerate(columns):
+        if isinstance(column, Number):
+            cells[:, j] = column.values(table.cells(j))[rows]
+        else:
+            cells[:, j] = texts(table, j, column, rows)
+    return cells
+
+
+def importances(model: Model, n_jobs: int | None) -> NDArray[np.float64]:
+    """Shares of how far the predictions move when a column of the background is shuffled."""
+    assert model.profile
+    encoding, with_words = model.encoding, text_columns(model.encoding)
+    others = [j for j, column in enumerate(encoding.columns) if column.is_used and j not in with_words]
+    effects = np.zeros(len(encoding.columns))
+    effects[with_words] = model.profile.text_effects
+    effects[others] = shuffle_effects(encoding, model.ensemble, model.profile.background, others, n_jobs)
+    return effects / (effects.sum() or 1)

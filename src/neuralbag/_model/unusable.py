@@ -1,0 +1,104 @@
+"""Columns that are plainly unusable in a batch: all missing, without a known level, or far out of range."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._encoding.columns import Category, Column, Date, Scaled
+from .._encoding.encoding import Encoding
+from .._encoding.frames import Table, as_table
+from .._encoding.inputs import Inputs
+from .profile import Profile, encoded_medians, expected_unknown, scaled_columns, text_columns, value_inputs
+
+LEAST_ROWS = 5  # fewer are no batch, and pay nothing for the check
+_SAMPLE = 256
+_CHANCE = 1e-5  # of a false alarm, for a batch that is drawn like the training rows
+
+Complaints = Iterator[tuple[int, str]]
+
+
+class BatchCheck:
+    """It screens a sample of the encoded rows, and reads the table again only for a column in doubt."""
+
+    def __init__(self, encoding: Encoding, profile: Profile | None, n_rows: int) -> None:
+        self._columns: Any = encoding.columns
+        self._far, self._n_rows = (profile.far, profile.n_rows) if profile else (None, n_rows)
+        self._scaled = np.array(list(scaled_columns(encoding)), np.intp)
+        self._values, self._medians = value_inputs(encoding), encoded_medians(encoding)
+        self._texts = text_columns(encoding)
+        coded = {j: c for j, c in enumerate(encoding.columns) if isinstance(c, Category) and c.levels}
+        self._categories = np.array(list(coded), np.intp)
+        self._codes = np.array([column.code_positions[0] for column in coded.values()], np.intp)
+        self._n_known = np.array([len(column.levels) for column in coded.values()], np.uint16)
+
+    def complaints(self, X: Any, inputs: Inputs) -> dict[str, str]:
+        """A sentence for each such column, by its name. `inputs` is `X` encoded: LEAST_ROWS or more."""
+        step = -(-inputs.n_rows // _SAMPLE)
+        found = [
+            *self._numbers(X, inputs.numbers[::step].take(self._values, axis=1), inputs.n_rows),
+            *self._levels(X, inputs, step),
+            *self._all_missing(X, self._texts, inputs.n_rows),
+        ]
+        return {(name := self._columns[j].name): f"Column {name!r} {words}" for j, words in sorted(found)}
+
+    def _numbers(self, X: Any, values: NDArray[np.float32], n_rows: int) -> Complaints:
+        if (at_median := (values == self._medians).all(axis=0)).any():
+            yield from self._all_missing(X, self._scaled[at_median].tolist(), n_rows)
+        if self._far is not None and (far := (values < self._far[0]) | (values > self._far[1])).any():
+            n_present = (values != self._medians).sum(axis=0)
+            for j in self._scaled[far.sum(axis=0) >= np.maximum(n_present / 2, LEAST_ROWS)].tolist():
+                column = self._columns[j]
+                here = np.nanmedian(column.values(as_table(X).cells(j)))
+                yield (
+                    j,
+                    f"is far out of range: its median is {_shown(column, here)} here, and was "
+                    f"{_shown(column, column.scaling.median)} in training. Check its unit, or fit again.",
+                )
+
+    def _levels(self, X: Any, inputs: Inputs, step: int) -> Complaints:
+        if not self._codes.size:
+            return
+        known = inputs.codes[::step].take(self._codes, axis=1) - np.uint16(1) < self._n_known  # 0 wraps
+        for j in self._categories[~known.any(axis=0)].tolist():
+            column = self._columns[j]
+            codes = inputs.codes[:, column.code_positions[0]]
+            if (codes - np.uint16(1) < len(column.levels)).any():
+                continue
+            if missing_cells(as_table(X), j, column).all():
+                yield from self._all_missing(X, [j], len(codes))
+            elif self._is_surprising(column.n_missing + expected_unknown(column), len(codes)):
+                yield (
+                    j,
+                    f"has no level that the model knows, such as {column.levels[0]!r:.60}, so the "
+                    "predictions do without it. Check how its cells are written.",
+                )
+
+    def _all_missing(self, X: Any, positions: list[int], n_rows: int) -> Complaints:
+        columns = self._columns
+        if not (positions := [j for j in positions if self._is_surprising(columns[j].n_missing, n_rows)]):
+            return
+        table = as_table(X)
+        # A rare flag often sits at its median in every row. One cell of each settles most such columns.
+        first = as_table(getattr(table.data, "iloc", table.data)[:1]).as_array()
+        for j in positions:
+            if missing_cells(first, j, columns[j])[0] and missing_cells(table, j, columns[j]).all():
+                yield j, "is missing in every row, so the predictions do without it. Check its source."
+
+    def _is_surprising(self, n_in_training: int, n_rows: int) -> bool:
+        """That all rows have what so many training rows had."""
+        return min((n_in_training + 1) / (self._n_rows + 1), 1) ** n_rows * len(self._columns) < _CHANCE
+
+
+def missing_cells(table: Table, position: int, column: Column) -> NDArray[np.bool_]:
+    if isinstance(column, Scaled):
+        return np.isnan(column.values(table.cells(position)))
+    cells = table.coded(position)
+    if isinstance(column, Category) and column.n_missing:  # it also knows words such as "n/a"
+        return column.codes(cells) == column.missing_code
+    return cells.index < 0
+
+
+def _shown(column: Scaled, value: float) -> str:
+    return str(column.shown(np.array(value)))[:10] if isinstance(column, Date) else f"{value:,.6g}"
