@@ -69,7 +69,7 @@ class Linear:
 
     def __call__(self, x: Floats) -> Floats:
         mean, std, low, high, centre, spread = self.settings
-        return (np.minimum(np.maximum(_unsquashed(x * std + mean), low), high) - centre) / spread
+        return (np.minimum(np.maximum(unsquashed(x * std + mean), low), high) - centre) / spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,13 +177,13 @@ def _learn_ranks(columns: NDArray[np.intp], knots: Floats) -> Ranks:
     return Ranks(columns, knots, scores / np.maximum(np.average(scores**2, 1, weights) ** 0.5, 0.3)[:, None])
 
 
-def _unsquashed(squashed: Floats) -> Floats:
+def unsquashed(squashed: Floats) -> Floats:
     return squashed / np.sqrt(np.maximum(1 - squashed * squashed * CLIP**-2, FLATTEST))
 
 
 def _learn_linear(columns: NDArray[np.intp], sample: NDArray, ends: NDArray, squashes: Floats) -> Linear:
     mean, std = squashes
-    values, (low, high) = _unsquashed(sample * std + mean), _unsquashed(ends * std + mean)
+    values, (low, high) = unsquashed(sample * std + mean), unsquashed(ends * std + mean)
     spread = np.maximum(values.std(axis=0), (high - low) / 100)  # the sample may have missed a far row
     bounds = (np.floor((2 * low - high) / spread) * spread, np.ceil((2 * high - low) / spread) * spread)
     return Linear(columns, np.array([mean, std, *bounds, values.mean(axis=0), spread]))

@@ -30,6 +30,7 @@ from .intervals import fit_intervals
 from .limits import check_plan, check_table
 from .notes import notes_for, warnings_for
 from .plan import Plan, make_plan, networks_for
+from .profile import with_profile
 from .race import Race, run_race
 from .recipe import Recipe
 from .settings import Resources, Settings
@@ -61,7 +62,8 @@ def fit(
     plan = make_plan(data, settings, recipe)
     check_plan(data, plan)
 
-    with open_context(resources, seed, started, checkpoint, sum(a.nbytes for a in data.inputs)) as context:
+    table_bytes = sum(a.nbytes for a in data.inputs)
+    with open_context(resources, seed, started, checkpoint, table_bytes, target) as context:
         race = run_race(data, plan, context.with_share_of_time(recipe.race_time))
         plan = afford(data, plan, race)
         growing = context.with_share_of_time(recipe.growth_time)
@@ -93,6 +95,7 @@ def fit(
     )
     encoding = _in_time_order(encoding, data.inputs) if in_time_order else encoding
     model = Model(encoding, target, result.ensemble, intervals, class_scores, info)
+    model = with_profile(model, data.inputs, data.targets)
     return FitResult(model, model.from_outputs(outputs), warnings)
 
 
