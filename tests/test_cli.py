@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from neuralbag import Blocks, NeuralBagClassifier, NeuralBagRegressor, load
 from neuralbag._cli import run
 from neuralbag._files import files
+from neuralbag._inspection.cells import number
 
 QUICK = "--seed 0 --max-epochs 4 --max-estimators 16"
 pytestmark = pytest.mark.filterwarnings("ignore:.*may be more accurate")
@@ -214,6 +215,53 @@ def test_predict_classes_sets_and_thresholds(neuralbag):
     assert_array_equal(chosen, np.where(frame.probability_yes >= cut, "yes", "no"))
 
 
+@pytest.mark.parametrize(("positive", "rule"), [("yes", "false_negative=9,false_positive=1"), ("NO", "f1")])
+def test_a_fitted_threshold_travels(neuralbag, positive, rule):
+    command = f"fit sold.csv --target sold --out m {QUICK} --threshold {rule} --positive {positive}"
+    summary, positive = neuralbag(command, "--json").json, positive.lower()
+    frame, measured = neuralbag("predict m sold.csv").frame, neuralbag("evaluate m sold.csv --json").json
+    flagged = frame[f"probability_{positive}"] >= summary["threshold"]
+    assert summary["threshold"] != 0.5 and summary["flagged_class"] == positive
+    assert_array_equal(frame.prediction == positive, flagged)
+    assert_array_equal(frame.prediction, load("m").predict(sales()))
+    assert measured["recall"] == pytest.approx(flagged[sales().sold == positive].mean())
+    assert measured["accuracy"] == pytest.approx(np.trace(measured["confusion_matrix"]) / 120)
+    assert f"threshold for {positive}" in neuralbag("evaluate m sold.csv").out
+
+
+@pytest.mark.parametrize("name", ["price", "sold"])
+def test_reasons_are_the_largest_shapley_values(neuralbag, name):
+    assert neuralbag(f"predict {name}.nbag {name}.csv --reasons 3 --out p.parquet").status == 0
+    frame, values = pd.read_parquet("p.parquet"), load(f"{name}.nbag").explain(houses())["values"]
+    assert list(frame)[-4:] == ["reason_1", "reason_1_effect", "reason_2", "reason_2_effect"]
+    first = np.abs(values).argmax(axis=1)
+    assert_array_equal(frame.reason_1, np.array(["area", "town"])[first])
+    assert_allclose(frame.reason_1_effect, values[np.arange(120), first])
+
+
+def test_an_unusable_column_is_told_once_for_the_whole_file(neuralbag, monkeypatch):
+    monkeypatch.setattr(files, "CHUNK_CELLS", 90)
+    houses().assign(area=houses().area * 100).to_csv("t.csv", index=False)
+    houses().assign(area=houses().area[:90]).to_csv("some.csv", index=False)
+    for command in ("predict", "evaluate"):
+        assert neuralbag(f"{command} price.nbag t.csv").err.count("'area' is far out of range") == 1
+        assert neuralbag(f"{command} price.nbag some.csv").err == ""
+
+
+def test_the_terminal_and_the_page_agree_on_a_test_table_with_exposures(neuralbag):
+    table = houses().assign(years=np.arange(120) % 3 + 1)
+    table["claims"] = np.random.default_rng(0).poisson(table.years * table.pop("price") / 500)
+    table[:80].to_csv("t.csv", index=False)
+    table[80:].to_csv("test.csv", index=False)
+    assert "Poisson deviance" in neuralbag(f"fit t.csv --target claims --exposure years --out m {QUICK}").out
+    result = neuralbag("evaluate m test.csv --report r.html --json").json
+    assert result["actual_total"] == pytest.approx(table.claims[80:].sum())
+    assert result["predicted_total"] == pytest.approx(neuralbag("predict m test.csv").frame.prediction.sum())
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert "On these 40 test rows" in page
+    assert all(f">{number(result[key])}<" in page for key in ("deviance", "predicted_total"))
+
+
 def test_predict_tells_of_new_levels_blank_rows_and_totals(neuralbag):
     Path("t.csv").write_text("id,area,town\nunits,-,\na,50,Oslo\nb,60,Bern\nTotal,110,\n")
     result = neuralbag("predict price.nbag t.csv --keep id")
@@ -345,6 +393,11 @@ FIT = "fit price.csv --target price"
         ("predict sold.nbag sold.csv --threshold 0.2", "go together"),
         ("predict sold.nbag sold.csv --threshold 20 --positive yes", "not a probability"),
         ("predict sold.nbag sold.csv --threshold 0.2 --positive maybe", "('no', 'yes')"),
+        (f"{FIT} --out m --threshold f1 --positive yes", "predicts a number"),
+        ("fit price.csv --target town --out m --threshold f1 --positive Bern", "two classes"),
+        ("fit sold.csv --target sold --out m --threshold false_positive=1 --positive yes", "costs such as"),
+        ("fit sold.csv --target sold --out m --threshold f1 --positive maybe", "('no', 'yes')"),
+        ("evaluate price.nbag price.csv --report price.csv", "is an input"),
         ("evaluate price.nbag sold.csv", "no column 'price'"),
         ("export price.nbag price.nbag", "is an input"),
         ("size price.csv --target price --plot p.txt", "--plot"),

@@ -10,7 +10,13 @@ from sklearn.calibration import calibration_curve
 from sklearn.inspection import PartialDependenceDisplay, partial_dependence
 
 from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor
-from neuralbag.plots import CalibrationDisplay, EpochDisplay, ImportanceDisplay, PredictionDisplay
+from neuralbag.plots import (
+    CalibrationDisplay,
+    EpochDisplay,
+    ImportanceDisplay,
+    PredictionDisplay,
+    SizeDisplay,
+)
 
 matplotlib.use("agg")
 pytestmark = pytest.mark.filterwarnings("ignore:.*near the cap")
@@ -94,6 +100,27 @@ def test_names_are_drawn_as_they_are_written(ax):
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         ax.figure.savefig(svg := io.StringIO(), format="svg")
     assert all(f">{name}</text>" in svg.getvalue() for name in names)
+
+
+def test_a_long_name_wraps_between_its_words(ax):
+    ImportanceDisplay(np.ones((1, 2)), ["NumberOfTime30-59DaysPastDueNotWorse"]).plot(ax)
+    assert ax.get_yticklabels()[0].get_text() == "NumberOfTime30-59DaysPastDue\nNotWorse"
+
+
+def test_an_outlier_is_drawn_at_the_edge(ax):
+    predicted = np.linspace(0, 10, 200)
+    PredictionDisplay(np.append(predicted[:-1], 1e6), predicted, predicted[:, None] + [-1e3, 1e3]).plot(ax)
+    assert -2 < ax.get_ylim()[0] < ax.get_ylim()[1] < 20
+    assert sum(len(line.get_xdata()) for line in ax.lines[:3]) == 200
+
+
+@pytest.mark.parametrize(("loss", "name"), [("poisson", "Poisson deviance"), ("absolute_error", "MAE")])
+def test_axes_name_the_chosen_loss(loss, name):
+    model = NeuralBagRegressor(**TINY | {"max_epochs": 2}, loss=loss).fit(X, PRICES.abs())
+    first, second, third, fourth = Figure().subplots(4)
+    assert name in EpochDisplay.from_estimator(model, ax=first).ax_.get_ylabel()
+    assert name in SizeDisplay.from_estimator(model, ax=[second, third]).ax_[1].get_ylabel()
+    assert name in ImportanceDisplay.from_estimator(model, X, PRICES.abs(), ax=fourth).ax_.get_xlabel()
 
 
 def test_the_wrong_model_or_label_is_refused(regressor, classifier):

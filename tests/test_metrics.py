@@ -46,7 +46,7 @@ def test_classes_with_ties_weights_and_an_absent_class(seed, n_classes):
         }
     )
     expected = metrics.confusion_matrix(targets, likeliest, **labelled)
-    assert confusion_matrix(probabilities, targets, weights) == pytest.approx(expected)
+    assert confusion_matrix(likeliest, targets, weights, n_classes) == pytest.approx(expected)
 
 
 def test_thresholds_are_inclusive():

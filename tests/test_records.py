@@ -1,0 +1,51 @@
+"""Rows as programs hold them: dicts, lists of dicts, and frames with more columns."""
+
+import pytest
+from fault_tools import houses, numbers, quick, strict
+from numpy.testing import assert_array_equal
+
+from neuralbag import NeuralBagRegressor
+
+pytestmark = strict
+X, Y = houses()
+WIDER = X.assign(id=range(len(X))).iloc[:, ::-1]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return quick(NeuralBagRegressor, max_epochs=3).fit(X, Y)
+
+
+def test_every_form_gives_the_frames_answer(model):
+    polars, pyarrow = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
+    arrow, expected = pyarrow.table(WIDER), model.predict(X)
+    reindexed = dict(WIDER) | {"area": X.area.set_axis(X.index[::-1])}
+    for rows in (
+        WIDER,
+        WIDER.to_dict("records"),
+        WIDER.to_dict("list"),
+        reindexed,
+        arrow,
+        polars.from_arrow(arrow),
+    ):
+        assert_array_equal(model.predict(rows), expected)
+    for row, record in enumerate(arrow.to_pylist()[:30]):
+        assert_array_equal(model.predict(record), expected[row : row + 1])
+    assert_array_equal(model.predict_interval(WIDER), model.predict_interval(X))
+    assert model.drift(WIDER).equals(model.drift(X))
+    assert_array_equal(model.oob_importance(WIDER, Y).importances, model.oob_importance(X, Y).importances)
+
+
+def test_a_misspelt_key_is_not_a_missing_cell(model):
+    first, second = X[:2].to_dict("records")
+    second["Area"] = second.pop("area")
+    for rows, words in [([first, second], "Row 1 of X has no 'area'"), ([first, [1]], "list among dicts")]:
+        with pytest.raises(ValueError, match=words):
+            model.predict(rows)
+    with pytest.raises(ValueError, match="now missing:\n- area"):
+        model.predict(WIDER.rename(columns={"area": "Area"}))
+
+
+def test_a_model_without_names_takes_no_dict():
+    with pytest.raises(ValueError, match="without column names"):
+        quick(NeuralBagRegressor, max_epochs=1).fit(*numbers()).predict({"x0": 1, "x1": 2, "x2": 3})
