@@ -65,7 +65,9 @@ def evaluate(data: Dataset, plan: Plan, target: Target, result: Combination) -> 
     groups, counted = rows.groups, np.ones(len(rows), np.bool_)
     if plan.in_time_order:
         groups, counted = _latest_as_one(data, plan, rows), _is_latest(data, plan, rows)
-    fitted = cross_fit(rows, predictions, groups if plan.settings.combine == "blend" else None)
+    fitted = cross_fit(
+        rows, predictions, groups % plan.recipe.n_cross_fits if plan.settings.combine == "blend" else None
+    )
     estimate, has_skill = fitted.estimate(counted, target.scale, target.proportional)
     metrics = data.loss.metrics(
         target.predictions(fitted.outputs[counted]),

@@ -11,6 +11,7 @@ from .plan import Plan
 MAX_CLASSES = 4_096
 MAX_WEIGHTS = 10**8  # in one network
 MAX_BAGS = 10_000
+_LITTLE_MEMORY = 10**7  # bytes; asking the system would take longer than a small fit's first epoch
 
 
 def check_classes(n_classes: int) -> None:
@@ -47,7 +48,7 @@ def check_plan(data: Dataset, plan: Plan) -> None:
 
 def memory_needed(data: Dataset, plan: Plan) -> int:
     """About the most bytes held up to the end of the first wave, beside the caller's own table."""
-    shape, n_bags = data.shape, _first_wave(plan)
+    shape, n_bags = plan.candidates[0].layout.shape, _first_wave(plan)
     share = exp(-1) if plan.settings.sampling == "bootstrap" else 1 / plan.n_folds
     n_scored = share * len(data.scored)  # by each bag
 
@@ -77,7 +78,7 @@ def _table_bytes(n_rows: int, n_numbers: int, n_codes: int, n_outputs: int) -> i
 
 
 def _check_memory(needed: int, what: str, remedy: str) -> None:
-    if needed > (present := machine_memory()):
+    if needed > _LITTLE_MEMORY and needed > (present := machine_memory()):
         raise ValueError(
             f"{what} need about {needed / 1e9:,.1f} GB of memory, and this machine has "
             f"{present / 1e9:,.1f} GB. {remedy}."

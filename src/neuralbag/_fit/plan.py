@@ -1,16 +1,16 @@
 """From the user's settings and the recipe to a plan for one table, with nothing left open."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil, inf
-from typing import Literal
 
 import numpy as np
 
 from .._model.info import StopReason
-from .._networks.layout import Layout, Shape, lay_out, padded
-from .._networks.spec import TunedNetwork, with_knobs
+from .._networks.layout import Layout, lay_out, padded
 from .._oob.bags import Bags, Blocks, draw_bags, usable_folds
 from .._oob.size import NoiseRule, WindowRule
+from .candidates import networks_for
 from .dataset import Dataset
 from .recipe import Recipe
 from .settings import Settings
@@ -25,19 +25,17 @@ class Candidate:
     steps: int  # between checks
     checks_per_epoch: int
     max_checks: int
-    patience: Literal["auto"] | int | None  # in checks
+    patience: tuple[float, int] | None  # it stops at this multiple of its best check, plus this
 
-    @property
+    @cached_property
     def check_work(self) -> int:
-        return self.batch * self.steps * self.layout.cost
+        return self.steps * self.layout.step_cost(self.batch)
 
     def last_check(self, best: int) -> int:
         """How many checks to run if none beats the `best`-th."""
         if self.patience is None:
             return self.max_checks
-        return min(
-            self.max_checks, ceil(1.3 * best) + 16 if self.patience == "auto" else best + self.patience
-        )
+        return min(self.max_checks, ceil(self.patience[0] * best) + self.patience[1])
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,8 @@ def make_plan(data: Dataset, settings: Settings, recipe: Recipe, n_folds: int | 
         n_folds = min(n_folds, most_bags)
     n_folds = usable_folds(settings.sampling, data.groups, n_folds)
     candidates = make_candidates(data, settings, recipe, n_folds)
-    n_winners = scale.n_winners if settings.networks is None and settings.combine == "blend" else None
+    races = settings.networks is None and settings.combine == "blend" and len(candidates) > 1
+    n_winners = scale.n_winners if races else None
     plan = Plan(settings, recipe, candidates, n_folds, most_bags, most_bags, "count", None, n_winners)
     if isinstance(size, int):
         return plan
@@ -81,47 +80,23 @@ def make_plan(data: Dataset, settings: Settings, recipe: Recipe, n_folds: int | 
         return replace(plan, wave_size=n_bags, max_bags=n_bags, at_max_bags="budget")
     wave_size = max(2 * n_folds, 16 * (settings.sampling == "bootstrap"))
     rule = NoiseRule(recipe.tolerance, pilot=wave_size) if size == "auto" else size
-    return replace(plan, wave_size=wave_size, at_max_bags="cap", rule=rule)
+    return replace(
+        plan,
+        wave_size=wave_size,
+        at_max_bags="cap" if size != "auto" or recipe.effort <= 1 else "budget",
+        rule=rule,
+    )
 
 
 def make_candidates(data: Dataset, settings: Settings, recipe: Recipe, n_folds: int) -> tuple[Candidate, ...]:
     networks = networks_for(data, settings, recipe)
     shape = data.shape.widened(data.views)
-    layouts = (lay_out(_fitting(network, shape, recipe), shape) for network in networks)
+    layouts = (lay_out(network, shape) for network in networks)
     return tuple(_scheduled(layout, data.n_rows, n_folds, settings, recipe) for layout in layouts)
 
 
-def networks_for(data: Dataset, settings: Settings, recipe: Recipe) -> list[TunedNetwork]:
-    return _built_in(data, recipe) if settings.networks is None else list(map(with_knobs, settings.networks))
-
-
 def auto_epochs(n_rows: int, recipe: Recipe) -> int:
-    epochs = ceil(recipe.most_epochs * (recipe.small_rows / n_rows) ** 0.5)
-    return min(max(epochs, recipe.fewest_epochs), recipe.most_epochs)
-
-
-def _built_in(data: Dataset, recipe: Recipe) -> list[TunedNetwork]:
-    networks = list(recipe.candidates)
-    if data.loss.head(1) != data.loss.head():  # the loss lets a network have a log link
-        networks += [replace(n, log_link=power) for n, power in zip(networks, recipe.log_links, strict=False)]
-    if data.shape.n_numbers > recipe.most_embedded:
-        networks = [replace(network, embedding=None) for network in networks[::2]]
-    if data.n_rows >= recipe.wide_rows:
-        networks = [replace(network, hidden=recipe.wide_hidden) for network in networks]
-    # Decay and the steps' noise act at each step, and a large table has many steps in an epoch.
-    calm = min(recipe.calm_rows / data.n_rows, 1) ** 0.25
-    return [
-        replace(n, learning_rate=calm * n.learning_rate, weight_decay=calm * n.weight_decay) for n in networks
-    ]
-
-
-def _fitting(network: TunedNetwork, shape: Shape, recipe: Recipe) -> TunedNetwork:
-    """With the changes that any network needs on this table, the user's own included."""
-    if shape.monotone and network.activation == "silu":  # which is not monotone
-        network = replace(network, activation="relu")
-    if not network.lookup_rate and sum(shape.n_levels) > recipe.most_dense_levels:
-        network = replace(network, lookup_rate=recipe.lookup_rate)
-    return network
+    return ceil(max(recipe.most_epochs * min(recipe.small_rows / n_rows, 1) ** 0.5, recipe.fewest_epochs))
 
 
 def _scheduled(layout: Layout, n_rows: int, n_folds: int, settings: Settings, recipe: Recipe) -> Candidate:
@@ -137,5 +112,7 @@ def _scheduled(layout: Layout, n_rows: int, n_folds: int, settings: Settings, re
     steps = max(round(n_trained / batch), 1)
     per_epoch = min(ceil(n_trained * layout.cost / recipe.check_work), steps)
     epochs = auto_epochs(n_rows, recipe) if settings.max_epochs == "auto" else settings.max_epochs
-    patience = settings.patience * per_epoch if isinstance(settings.patience, int) else settings.patience
+    patience = recipe.patience if settings.patience == "auto" else None
+    if isinstance(settings.patience, int):
+        patience = 1, settings.patience * per_epoch
     return Candidate(layout, batch, round(steps / per_epoch), per_epoch, epochs * per_epoch, patience)

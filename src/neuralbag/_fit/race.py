@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .._oob.bags import usable_folds
 from .._oob.blend import blend_shares
 from .._oob.rows import ScoredRows
+from .._utils.jit import clock
 from .context import FitContext
 from .dataset import Dataset
 from .plan import Candidate, Plan, auto_epochs, make_candidates
@@ -22,6 +23,7 @@ class Race:
     candidates: tuple[Candidate, ...]  # as they raced
     winners: list[int]
     curves: dict[int, NDArray[np.float64]]  # by candidate: the error at each check
+    speed: float = 0.0  # work in a second
 
 
 def run_race(data: Dataset, plan: Plan, context: FitContext) -> Race:
@@ -44,13 +46,15 @@ def run_race(data: Dataset, plan: Plan, context: FitContext) -> Race:
     if rows is not None and drawn is not sample:
         bags = bags.take(rows.positions)
 
+    start = clock()
     harvest = train_wave("race", sample, short, everyone, bags, _STREAM, context)
+    speed = harvest.work / max(clock() - start, 1e-3)
     predictions = harvest.predictions(sample)
     seen = predictions.counts > 0
     places = _winners(
         sample.scored.take(seen), predictions.means[:, seen], plan.n_winners, recipe.least_share
     )
-    return Race(candidates, sorted(list(harvest.networks)[place] for place in places), harvest.curves)
+    return Race(candidates, sorted(list(harvest.networks)[place] for place in places), harvest.curves, speed)
 
 
 def _winners(rows: ScoredRows, means: NDArray[np.float64], most: int, least_share: float) -> list[int]:

@@ -122,7 +122,8 @@ class _Run:
 
     def fingerprint(self, data: Dataset) -> str:
         """Of what is trained. After a time limit, a resumed race may have other winners."""
-        schedule = vars(self.candidate) | {"layout": self.candidate.layout.network}
+        own = self.candidate
+        schedule = own.layout.network, own.batch, own.steps, own.max_checks, own.patience
         return fingerprint(repr((schedule, self._seed)), data.arrays.targets, self.state.counts)
 
     def arrays(self) -> Arrays:
