@@ -100,20 +100,20 @@ def test_intervals_widen_as_a_row_leaves_the_range(model):
     assert np.mean((lower <= PRICES) & (upper >= PRICES)) > 0.75
 
 
-@pytest.mark.filterwarnings("ignore:Column 'x0' is far out of range")
 def test_a_line_that_goes_on_is_covered():
     rng = np.random.default_rng(0)
-    x, later = rng.uniform(0, 10, (500, 1)), rng.uniform(10, 20, (300, 1))
+    x, later = rng.uniform(0, 10, (500, 1)), rng.uniform(10, 24, (300, 1))
     model = quick(NeuralBagRegressor, max_epochs=40).fit(x, 3 * x[:, 0] + rng.normal(size=500))
-    (lower, upper), y = model.predict_interval(later).T, 3 * later[:, 0] + rng.normal(size=300)
+    with pytest.warns(UserWarning, match="far out of range"):
+        (lower, upper), y = model.predict_interval(later).T, 3 * later[:, 0] + rng.normal(size=300)
     assert np.mean((lower <= y) & (y <= upper)) > 0.85
 
 
-@pytest.mark.filterwarnings("ignore:Column")
 def test_the_file_and_onnx_widen_alike(model, tmp_path):
     from test_onnx import feed, onnxruntime
 
-    X = NEW[:60].assign(area=np.geomspace(1, 1e6, 60), town=["Bern", "Oslo", None] * 20)
+    X = NEW[:150].assign(town=["Bern", "Oslo", None] * 50)
+    X.loc[:59, "area"] = np.geomspace(1, 1e6, 60)
     model.save(tmp_path / "model")
     assert_array_equal(load(tmp_path / "model").predict_interval(X), model.predict_interval(X))
     assert load(tmp_path / "model").drift(X).equals(model.drift(X))
