@@ -23,6 +23,7 @@ from .._utils.fingerprint import fingerprint
 from .._utils.jit import clock
 from .._utils.threads import thread_count
 from .budget import afford, default_work
+from .candidates import networks_for
 from .checkpoint import Checkpoint, code_fingerprint
 from .constraints import monotone_columns
 from .context import FitContext, open_context
@@ -33,8 +34,8 @@ from .growth import Combination, grow
 from .intervals import fit_intervals
 from .limits import check_plan, check_table
 from .notes import notes_for, warnings_for
-from .profile import with_profile
 from .plan import Plan, make_plan
+from .profile import with_profile
 from .race import Race, run_race
 from .recipe import Recipe
 from .settings import Resources, Settings
