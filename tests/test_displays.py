@@ -110,7 +110,7 @@ def test_a_long_name_wraps_between_its_words(ax):
 def test_an_outlier_is_drawn_at_the_edge(ax):
     predicted = np.linspace(0, 10, 200)
     PredictionDisplay(np.append(predicted[:-1], 1e6), predicted, predicted[:, None] + [-1e3, 1e3]).plot(ax)
-    assert -2 < ax.get_ylim()[0] < ax.get_ylim()[1] < 20
+    assert -2 < ax.get_ylim()[0] < ax.get_ylim()[1] < 25
     assert sum(len(line.get_xdata()) for line in ax.lines[:3]) == 200
 
 

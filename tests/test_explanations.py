@@ -1,5 +1,6 @@
 """Shapley values against brute force, and what is built on them."""
 
+import warnings
 from itertools import product
 from math import comb
 from pathlib import Path
@@ -138,8 +139,8 @@ def test_the_summary_has_a_dot_for_each_value(models):
     assert_allclose(display.dots_[0].get_offsets()[:, 0], expected)
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_shaps_plots_take_the_result(models):
+    warnings.simplefilter("ignore")  # of its own deprecations; pytest restores the filters
     shap, plt = pytest.importorskip("shap"), pytest.importorskip("matplotlib.pyplot")
     plt.switch_backend("agg")
     for task, output in [("two", ...), ("three", (..., 1))]:

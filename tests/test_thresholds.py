@@ -1,5 +1,7 @@
 """Thresholds against brute force over the out-of-bag probabilities, and wherever a model travels."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from fault_tools import numbers, quick, strict
@@ -9,7 +11,7 @@ from numpy.testing import assert_array_equal
 from sklearn import metrics
 
 from neuralbag import NeuralBagClassifier, load
-from neuralbag._inspection.decisions import best_threshold, running_totals
+from neuralbag._inspection.decisions import best_threshold, tenths
 from neuralbag._parameters import threshold_from
 
 pytestmark = strict
@@ -81,8 +83,11 @@ def test_a_wrong_rule_is_refused(rule):
 def test_three_classes_have_no_threshold():
     with pytest.raises(ValueError, match="two classes, and the target has 3"):
         NeuralBagClassifier(threshold="f1").fit(X, np.arange(900) % 3)
+    assert "lift" not in quick(NeuralBagClassifier).fit(X, np.arange(900) % 3)._model.info.metrics
 
 
-def test_tied_rows_share_their_amount():
-    found = running_totals(np.array([1.0, 5, 1, 1]), np.array([3.0, 2, 0, 0]), np.ones(4), np.arange(5) / 4)
-    assert 4 * found == pytest.approx([0, 2, 3, 4, 5])
+def test_tied_rows_share_their_amount_among_the_tenths():
+    counts = SimpleNamespace(target=SimpleNamespace(n_classes=0))
+    found = tenths(counts, np.array([1.0, 5, 1, 1]), np.array([8.0, 2, 0, 0]), np.array([2.0, 2, 3, 3]))
+    assert [tenth.predicted for tenth in found] == pytest.approx([5] * 2 + [1] * 8)
+    assert [tenth.share_so_far for tenth in found] == pytest.approx(np.arange(1, 11) / 10)

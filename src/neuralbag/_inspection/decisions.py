@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from .._losses import Tweedie
 from .._losses.base import Metrics
 from .._losses.classes import ranked_counts
+from .._model.info import Tenth
 from .._model.model import Model
 from .._model.threshold import Costs, Rule, Threshold
 from .metrics import cut_at, metrics_of
 
-TOP = 0.1  # of the rows, for lift
 _LEAST_ZEROS = 0.25  # of the rows, for a target to count as an amount that few rows have
 
 Floats = NDArray[np.float64]
@@ -23,11 +23,8 @@ def with_decisions(
     model: Model, out_of_bag: Floats, targets: NDArray[Any], weights: Floats, rule: Rule | None, positive: int
 ) -> Model:
     """A fresh model with the threshold that `rule` asks for, and with these figures among its metrics."""
-    info, loss, rows = model.info, model.target.loss, model.info.out_of_bag_rows
-    is_amount = model.target.floor is not None and (
-        isinstance(loss, Tweedie) or (targets.any() and np.mean(targets[rows] == 0) >= _LEAST_ZEROS)
-    )
-    if not (is_amount or model.target.n_classes == 2):
+    info, rows = model.info, model.info.out_of_bag_rows
+    if not (model.target.n_classes == 2 or _is_amount(model, targets[rows])):
         return model
     weights = weights / weights.max() if model.target.n_classes else weights
     if rule is not None:
@@ -36,9 +33,18 @@ def with_decisions(
         costs = rule if isinstance(rule, Costs) else None
         model = replace(model, threshold=Threshold(probability, positive, costs))
     rows = info.estimate_rows
-    found = _decision_metrics(model, out_of_bag[rows], targets[rows], weights[rows])
+    scored = out_of_bag[rows], targets[rows], weights[rows]
+    ranked = tenths(model, *scored)
+    found = _decision_metrics(model, *scored, ranked)
     estimate = replace(info.estimate, score=found.get("accuracy", info.estimate.score))
-    return replace(model, info=replace(info, estimate=estimate, metrics=info.metrics | found))
+    return replace(model, info=replace(info, estimate=estimate, metrics=info.metrics | found, tenths=ranked))
+
+
+def _is_amount(model: Model, targets: NDArray[Any]) -> bool:
+    """A count or a cost, of which people ask for the total and where it falls."""
+    if model.target.n_classes or model.target.floor is None:
+        return False
+    return isinstance(model.target.loss, Tweedie) or bool(_LEAST_ZEROS <= np.mean(targets == 0) < 1)
 
 
 def best_threshold(rule: Rule, scores: Floats, positive: NDArray[np.bool_], weights: Floats) -> float:
@@ -60,16 +66,22 @@ def best_threshold(rule: Rule, scores: Floats, positive: NDArray[np.bool_], weig
 def all_metrics(model: Model, predictions: Floats, targets: NDArray[Any], weights: Floats) -> Metrics:
     """Of other rows, the figures that the fit has of its own."""
     found = metrics_of(model.target.loss, predictions, targets, weights)
-    if model.target.n_classes == 2 or "actual_total" in model.info.metrics:
-        found |= _decision_metrics(model, predictions, targets, weights)
+    if has_lift(model):
+        ranked = tenths(model, predictions, targets, weights)
+        found |= _decision_metrics(model, predictions, targets, weights, ranked)
     return found
 
 
-def _decision_metrics(model: Model, predictions: Floats, targets: NDArray[Any], weights: Floats) -> Any:
-    scores, amounts = ranked_by(model, predictions, targets)
+def has_lift(model: Model) -> bool:
+    return model.target.n_classes == 2 or bool(model.info.tenths)
+
+
+def _decision_metrics(
+    model: Model, predictions: Floats, targets: NDArray[Any], weights: Floats, ranked: tuple[Tenth, ...]
+) -> Any:
+    scores, amounts = _ranked_by(model, predictions, targets)
     total, mean = float(weights.sum()), float(np.average(amounts, weights=weights))
-    top = float(running_totals(scores, amounts, weights, np.array([TOP]))[0])
-    found = {"lift": top / (TOP * mean) if mean > 0 else None}
+    found = {"lift": ranked[0].actual / mean if mean > 0 else None}
     if not model.target.n_classes:
         return found | {"predicted_total": float(np.sum(weights * scores)), "actual_total": mean * total}
     choices = model.choices(predictions)
@@ -85,17 +97,20 @@ def _decision_metrics(model: Model, predictions: Floats, targets: NDArray[Any], 
     return found
 
 
-def ranked_by(model: Model, predictions: Floats, targets: NDArray[Any]) -> tuple[Floats, Floats]:
+def _ranked_by(model: Model, predictions: Floats, targets: NDArray[Any]) -> tuple[Floats, Floats]:
     """What is predicted of each row and what it has: the number, or of two classes the positive one."""
     if model.target.n_classes:
         return predictions[:, model.positive], 1.0 * (targets == model.positive)
     return predictions, targets
 
 
-def running_totals(scores: Floats, amounts: Floats, weights: Floats, shares: Floats) -> Floats:
-    """Per row of the table, the amount in these shares of it, from the highest score down. Ties share."""
+def tenths(model: Model, predictions: Floats, targets: NDArray[Any], weights: Floats) -> tuple[Tenth, ...]:
+    """Rows with equal predictions share their amounts."""
+    scores, amounts = _ranked_by(model, predictions, targets)
     order = np.argsort(-scores)
-    scores, weights = scores[order], weights[order] / weights.sum()
+    scores, amounts, weights = scores[order], amounts[order], weights[order] / weights.sum()
     last = np.append(scores[1:] != scores[:-1], True)
-    passed, held = (np.append(0, np.cumsum(each)[last]) for each in (weights, weights * amounts[order]))
-    return np.interp(shares, passed, held)
+    passed, *totals = (np.append(0, np.cumsum(weights * each)[last]) for each in (1, scores, amounts))
+    predicted, actual = (np.interp(np.linspace(0, 1, 11), passed, each) for each in totals)
+    figures = np.array([10 * np.diff(predicted), 10 * np.diff(actual), actual[1:] / (actual[-1] or 1)])
+    return tuple(Tenth(*own) for own in figures.T.tolist())

@@ -47,6 +47,15 @@ class EpochCurve:
         return np.arange(1, len(self.losses) + 1) / self.checks_per_epoch
 
 
+@dataclass(frozen=True)
+class Tenth:
+    """Of the rows, when they are ranked from the highest prediction down."""
+
+    predicted: float  # the mean
+    actual: float
+    share_so_far: float  # of the actual total, in this tenth and those above it
+
+
 @dataclass(frozen=True, eq=False)
 class FitInfo:
     estimate: Estimate  # in the target's units
@@ -60,6 +69,7 @@ class FitInfo:
     left_out_bits: NDArray[np.uint8]  # (n_bags, n_rows / 8)
     fingerprint: str  # of the encoded table and its targets
     metrics: dict[str, float | None] = field(default_factory=dict)  # of cross-fitted predictions
+    tenths: tuple[Tenth, ...] = ()  # of those too, wherever the metrics have a lift
 
     @property
     def left_out(self) -> NDArray[np.bool_]:

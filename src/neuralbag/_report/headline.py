@@ -6,8 +6,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inspection.decisions import all_metrics, ranked_by, running_totals
+from .._inspection.decisions import all_metrics, has_lift, tenths
 from .._inspection.sample import Sample
+from .._model.info import Tenth
 from .._model.model import Model
 
 _RARE = 0.3  # of the rows: below it, accuracy says little
@@ -17,27 +18,21 @@ _RARE = 0.3  # of the rows: below it, accuracy says little
 class Headline:
     lead: Literal["lift", "totals", "accuracy", "error"]  # what matters most for the task
     metrics: dict[str, Any]
+    tenths: tuple[Tenth, ...]
     loss: float
     score: float | None
     constant_loss: float
     constant_score: float
 
 
-@dataclass(frozen=True)
-class Band:
-    """An equal share of the rows, when they are ranked by prediction."""
-
-    predicted: float  # the mean
-    actual: float
-    share_so_far: float  # of the actual total, in this band and those above it
-
-
 def headline(model: Model, scored: Sample | None, predictions: NDArray[np.float64]) -> Headline:
     """A model from a format 1 file has no metrics of its own, so there they come from the rows."""
     estimate, metrics, loss = model.info.estimate, model.info.metrics, model.target.loss
+    ranked = model.info.tenths
     figures: Any = estimate.loss, estimate.score, estimate.constant_loss, estimate.constant_score
     if scored is not None and (scored.left_out is None or not metrics):
         metrics = all_metrics(model, predictions, scored.targets, scored.weights)
+        ranked = tenths(model, predictions, scored.targets, scored.weights) if has_lift(model) else ()
     if scored is not None and scored.left_out is None:
         guess = loss.baseline(model.target.scaled(scored.targets), scored.weights)
         guesses = model.from_outputs(np.broadcast_to(guess, (len(scored), len(guess))))
@@ -48,13 +43,4 @@ def headline(model: Model, scored: Sample | None, predictions: NDArray[np.float6
             lead = "totals"
         elif model.threshold or (metrics["prevalence"] or 0) < _RARE:
             lead = "lift"
-    return Headline(lead, metrics, *figures)
-
-
-def bands(scored: Sample, predictions: NDArray[np.float64]) -> list[Band]:
-    """Tenths, from the highest predictions down."""
-    scores, amounts = ranked_by(scored.model, predictions, scored.targets)
-    edges = np.linspace(0, 1, 11)
-    predicted, actual = (running_totals(scores, each, scored.weights, edges) for each in (scores, amounts))
-    found = zip(10 * np.diff(predicted), 10 * np.diff(actual), actual[1:] / (actual[-1] or 1), strict=True)
-    return [Band(*figures) for figures in found]
+    return Headline(lead, metrics, ranked, *figures)

@@ -26,6 +26,7 @@ def render(summary: Contents, pictures: dict[str, str], row_numbers: Any, notes:
         "written": as_written,
         "count": "{:,}".format,
         "words": lambda text: BETWEEN_WORDS.split(str(text)),
+        "like": _like,
         "percent": _percent,
         "for_shell": lambda value: shlex.quote(str(value)),
     }
@@ -45,6 +46,14 @@ def render(summary: Contents, pictures: dict[str, str], row_numbers: Any, notes:
         reading_notes=notes,
         version=version("neuralbag"),
     )
+
+
+def _like(value: float, largest: float) -> str:
+    """With the decimals that show three digits of the largest, so that a column of figures lines up."""
+    if not 1e-4 <= largest < 1e15:
+        return number(value, 2)
+    decimals = len(number(largest).partition(".")[2])
+    return f"{round(value, decimals) + 0:,.{decimals}f}"
 
 
 def _percent(share: float | None) -> str:

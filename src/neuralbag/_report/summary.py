@@ -22,7 +22,7 @@ from .._model.model import Model
 from ..plots._calibration import CalibrationDisplay
 from ..plots._importance import ImportanceDisplay
 from ..plots._predictions import PredictionDisplay
-from .headline import Band, Headline, bands, headline
+from .headline import Headline, headline
 
 _WORK = 2e10  # multiplications for each part: a fraction of a second
 _SHORTLIST, _REPEATS, _TOP_COLUMNS, _WORST_ROWS, _CONFUSIONS = 24, 5, 6, 10, 8
@@ -69,7 +69,6 @@ class Evidence:
     n_searched: int  # for the worst
     n_shuffled: int
     drifted: list[str]
-    bands: list[Band]
     reasons: list[Reasons]
     agreement: PredictionDisplay | CalibrationDisplay
     positive: int | None
@@ -138,15 +137,10 @@ def _evidence(
         drifted=drift_table(model, X).query("drifted and used").index.tolist()
         if is_test and model.profile
         else [],
-        bands=bands(scored, predictions) if positive is not None or "lift" in model.info.metrics else [],
         reasons=_reasons(X, scored, predictions, n_jobs),
         agreement=_agreement(scored, predictions, n_jobs),
         positive=positive,
-        cuts=[]
-        if positive is None
-        else threshold_table(
-            predictions[:, positive], scored.targets == positive, scored.weights, [model.cutoff]
-        ),
+        cuts=[] if positive is None else _cuts(scored, predictions),
         confusions=_confusions(scored, predictions, classes)
         if classes is not None and positive is None
         else [],
@@ -161,6 +155,15 @@ def _within(table: Sample, work: float, least: int, most: int = 2**31) -> Sample
     n_rows = max(table.affordable(work), least)
     # A sample of most of the rows would save little, and could miss the worst.
     return table.subsample(min(len(table) if 1.5 * n_rows > len(table) else n_rows, most))
+
+
+def _cuts(scored: Sample, predictions: NDArray[np.float64]) -> list[Cut]:
+    """The line in use has the fit's own figures, as the headline does."""
+    model, own = scored.model, scored.model.info.metrics if scored.left_out is not None else {}
+    wanted = scored.targets == model.positive
+    cuts = threshold_table(predictions[:, model.positive], wanted, scored.weights, [model.cutoff])
+    figures: Any = {name: own[name] for name in ("flagged", "precision", "recall") if name in own}
+    return [replace(cut, **figures) if cut.threshold == model.cutoff else cut for cut in cuts]
 
 
 def _reasons(X: Any, scored: Sample, predictions: NDArray[np.float64], n_jobs: int | None) -> list[Reasons]:

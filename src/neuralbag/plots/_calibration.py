@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .._inspection.sample import Sample, read_sample
 from ._drawing import axes_or_new, literal, model_of
 
-_MOST_ROWS, _BINS, _Z = 100_000, 10, 1.645
+_MOST_ROWS, _FEW_ROWS, _BINS, _Z = 100_000, 4.5, 10, 1.645
 
 
 class CalibrationDisplay:
@@ -89,7 +89,9 @@ class CalibrationDisplay:
         ax.plot([0, 1], [0, 1], color="0.4", linewidth=1, linestyle="--", label="perfect")
         bounds = centre - reach, centre + reach
         ax.vlines(self.prob_pred, *bounds, color="C0", alpha=0.35, linewidth=3, label="90% interval")
-        ax.plot(self.prob_pred, self.prob_true, "o-", color="C0", linewidth=1.2, markersize=5)
+        sure = self.counts > _FEW_ROWS  # a bin of one row would send the line to an edge
+        ax.plot(self.prob_pred[sure], self.prob_true[sure], "o-", color="C0", linewidth=1.2, markersize=5)
+        ax.plot(self.prob_pred[~sure], self.prob_true[~sure], ".", color="C0", alpha=0.5)
         event = "the likeliest class" if self.label is None else f"“{literal(self.label)}”"
         ax.set(
             xlabel=f"probability of {event}" + ", out of bag" * self.out_of_bag,

@@ -124,4 +124,4 @@ class PredictionDisplay:
 def _drawn_in(shown: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.float64]:
     """`values`, kept so near to the bulk of those `shown` that outliers cannot stretch the axis."""
     low, high = np.quantile(shown, 0.02, method="higher"), np.quantile(shown, 0.98, method="lower")
-    return np.clip(values, low - (high - low) / 2, high + (high - low) / 2) if high > low else values
+    return np.clip(values, 2 * low - high, 2 * high - low) if high > low else values

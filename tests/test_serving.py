@@ -1,4 +1,7 @@
-"""Rows as programs hold them: dicts, lists of dicts, and frames with more columns."""
+"""Rows as programs hold them: dicts, lists of dicts, and frames with more columns; and MLflow."""
+
+import re
+from pathlib import Path
 
 import pytest
 from fault_tools import houses, numbers, quick, strict
@@ -6,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from neuralbag import NeuralBagRegressor
 
-pytestmark = strict
+pytestmark = pytest.mark.filterwarnings("ignore:.*may be more accurate")
 X, Y = houses()
 WIDER = X.assign(id=range(len(X))).iloc[:, ::-1]
 
@@ -16,6 +19,7 @@ def model():
     return quick(NeuralBagRegressor, max_epochs=3).fit(X, Y)
 
 
+@strict
 def test_every_form_gives_the_frames_answer(model):
     polars, pyarrow = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
     arrow, expected = pyarrow.table(WIDER), model.predict(X)
@@ -49,3 +53,15 @@ def test_a_misspelt_key_is_not_a_missing_cell(model):
 def test_a_model_without_names_takes_no_dict():
     with pytest.raises(ValueError, match="without column names"):
         quick(NeuralBagRegressor, max_epochs=1).fit(*numbers()).predict({"x0": 1, "x1": 2, "x2": 3})
+
+
+def test_the_mlflow_recipe(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    pytest.importorskip("mlflow")
+    page = (Path(__file__).parents[1] / "docs" / "serving.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    X.rename(columns={"street": "district"}).assign(price=Y).to_csv("houses.csv", index=False)
+    exec("".join(re.findall(r"^```py\w*\n(.*?)^```", page, re.M | re.S)), names := {})
+    rows = names["houses"][["district", "area"]]
+    assert_array_equal(names["served"].predict(rows), names["model"].predict(names["houses"]))
+    assert not list(tmp_path.rglob("*.pkl"))
