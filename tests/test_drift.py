@@ -9,7 +9,7 @@ import pytest
 from fault_tools import quick, strict
 from numpy.testing import assert_allclose, assert_array_equal
 
-from neuralbag import NeuralBagRegressor, load
+from neuralbag import NeuralBagClassifier, NeuralBagRegressor, load
 from neuralbag._utils.archive import read_archive, write_archive
 
 pytestmark = strict
@@ -50,6 +50,16 @@ def test_fresh_rows_raise_no_alarm(model, n_rows):
         assert not model.drift(X).drifted.any()
 
 
+@pytest.mark.parametrize("share", [0.005, 0.012, 0.04, 0.3])
+def test_a_column_of_mostly_zeros_and_a_heavy_tail_raises_no_alarm(share):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(0, 2, (9000, 20)) * (rng.random((9000, 20)) < share)
+    model = quick(NeuralBagClassifier, max_epochs=1, n_estimators=8).fit(X[:1000], rng.random(1000) < 0.5)
+    for rows in (X[1000:], *np.split(X[1000:], 40)):
+        model.predict(rows)
+    assert not model.drift(X[1000:]).drifted.any()
+
+
 def test_fresh_rows_keep_their_intervals(model):
     plain = replace(model._model, novelty=None)
     before, after = np.diff(plain.predict_interval(plain.encode(NEW), 0.9))[:, 0], width(model, NEW)
@@ -59,10 +69,10 @@ def test_fresh_rows_keep_their_intervals(model):
 @pytest.mark.parametrize(
     ("column", "cells", "words"),
     [
-        ("area", NEW.area / 10.764, "far out of range: its median is 1.* here, and was 1,"),
+        ("area", NEW.area / 10.764, "far out of range, with values such as 1.* median was 1,"),
         ("area", NEW.area * 10.764, "far out of range"),
         ("income", NEW.income * 1e6, "far out of range"),
-        ("sold", NEW.sold - pd.Timedelta(days=9000), "far out of range: its median is 199"),
+        ("sold", NEW.sold - pd.Timedelta(days=9000), "far out of range, with values such as 199"),
         ("area", np.nan, "missing in every row"),
         ("income", None, "missing in every row"),
         ("pool", None, "missing in every row"),

@@ -192,15 +192,16 @@ def _constraints(table: "TrainingTable", rising: list[str], falling: list[str]) 
 def _estimator(task: str, method: Method, **given: Any) -> Any:
     from .._estimators import NeuralBagClassifier, NeuralBagRegressor
 
-    settings = {}
+    kind, settings = NeuralBagRegressor if task == "regression" else NeuralBagClassifier, {}
     if method == Method.paper:
         from ..paper import regressor
 
-        settings = regressor().get_params(deep=False)
+        own = kind().get_params()
+        settings = {name: value for name, value in regressor().get_params(deep=False).items() if name in own}
         if given["max_estimators"]:  # the paper has a count of bags, and no rule to cap
             settings["n_estimators"] = min(settings["n_estimators"], given["max_estimators"])
     settings |= {name: value for name, value in given.items() if value is not None}
-    return (NeuralBagRegressor if task == "regression" else NeuralBagClassifier)(**settings)
+    return kind(**settings)
 
 
 def _workers(scheduler: str | None) -> AbstractContextManager[Any]:

@@ -17,6 +17,7 @@ from .._model.novelty import Novelty
 from .._model.profile import (
     KNOT_SHARES,
     Profile,
+    encoded_medians,
     expected_unknown,
     scaled_columns,
     text_columns,
@@ -25,6 +26,8 @@ from .._model.profile import (
 
 _SAMPLE, _BACKGROUND, _TEXT_ROWS, _BINS = 1_024, 64, 128, 8
 _CONTINUOUS = 20  # distinct values
+_LEAST_FOR_RANGE = 30  # cells
+_NOWHERE = np.array([[-1e30], [1e30]], np.float32)
 _APART = 32  # scaled numbers stay within a stretch of this length
 
 Floats = NDArray[np.float64]
@@ -52,6 +55,9 @@ def with_profile(model: Model, inputs: Inputs, targets: Floats) -> Model:
     bounds = _rounded_outward(in_spreads(_ends(inputs.numbers)[:, positions]))
     if model.info.question == "later rows":  # they lie beyond by nature, as those behind the estimate did
         bounds += np.outer([-0.25, 0.25], bounds[1] - bounds[0])
+    # Most cells of a column may be missing or 0. Only the others tell of its range, and of what is wild.
+    n_telling = np.count_nonzero(values != encoded_medians(encoding)[:, None], axis=1)
+    central = np.where(2 * n_telling > len(rows), in_spreads(knots[:, [0, -1]].T), bounds)
     numbers, codes = _background(encoding, sample, rng)
     profile = Profile(
         n_rows,
@@ -61,7 +67,7 @@ def with_profile(model: Model, inputs: Inputs, targets: Floats) -> Model:
         np.ascontiguousarray(knots),
         np.reshape(counts, knots.shape) / len(rows),
         encoded(bounds),
-        encoded(_far(bounds, in_spreads(knots[:, [0, -1]].T), zeros)),
+        np.where(n_telling < _LEAST_FOR_RANGE, _NOWHERE, encoded(_far(bounds, central, zeros))),
         shuffle_effects(encoding, model.ensemble, sample.take(slice(_TEXT_ROWS)), text_columns(encoding)),
     )
     if not model.intervals:

@@ -37,24 +37,25 @@ class BatchCheck:
         """A sentence for each such column, by its name. `inputs` is `X` encoded: LEAST_ROWS or more."""
         step = -(-inputs.n_rows // _SAMPLE)
         found = [
-            *self._numbers(X, inputs.numbers[::step].take(self._values, axis=1), inputs.n_rows),
+            *self._numbers(X, inputs, step),
             *self._levels(X, inputs, step),
             *self._all_missing(X, self._texts, inputs.n_rows),
         ]
         return {(name := self._columns[j].name): f"Column {name!r} {words}" for j, words in sorted(found)}
 
-    def _numbers(self, X: Any, values: NDArray[np.float32], n_rows: int) -> Complaints:
+    def _numbers(self, X: Any, inputs: Inputs, step: int) -> Complaints:
+        values = inputs.numbers[::step].take(self._values, axis=1)
         if (at_median := (values == self._medians).all(axis=0)).any():
-            yield from self._all_missing(X, self._scaled[at_median].tolist(), n_rows)
+            yield from self._all_missing(X, self._scaled[at_median].tolist(), inputs.n_rows)
         if self._far is not None and (far := (values < self._far[0]) | (values > self._far[1])).any():
             n_present = (values != self._medians).sum(axis=0)
-            for j in self._scaled[far.sum(axis=0) >= np.maximum(n_present / 2, LEAST_ROWS)].tolist():
-                column = self._columns[j]
-                here = np.nanmedian(column.values(as_table(X).cells(j)))
+            for i in np.flatnonzero(far.sum(axis=0) >= np.maximum(n_present / 2, LEAST_ROWS)):
+                column = self._columns[j := int(self._scaled[i])]
+                cells = np.sort(column.values(as_table(X).cells(j))[::step][far[:, i]])
                 yield (
                     j,
-                    f"is far out of range: its median is {_shown(column, here)} here, and was "
-                    f"{_shown(column, column.scaling.median)} in training. Check its unit, or fit again.",
+                    f"is far out of range, with values such as {_shown(column, cells[len(cells) // 2])} where "
+                    f"the training median was {_shown(column, column.scaling.median)}. Check its unit.",
                 )
 
     def _levels(self, X: Any, inputs: Inputs, step: int) -> Complaints:
