@@ -1,5 +1,7 @@
 """Quantiles against those of known distributions."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,6 +50,7 @@ def test_the_pinball_loss_nears_that_of_the_true_quantiles(fitted):
 @given(st.lists(st.floats(1e-6, 1 - 1e-6), min_size=1, max_size=9), st.sampled_from([1, 50]))
 def test_quantiles_never_cross_and_do_not_depend_on_each_other(fitted, levels, spread):
     X, model = spread * table(fitted[0], 50, 1)[0], fitted[1]
+    warnings.filterwarnings("ignore", "Column .* is far out of range")
     found = model.predict_quantiles(X, levels)
     assert (np.diff(found[:, np.argsort(levels)]) >= 0).all()
     assert_allclose(found[:, 0], model.predict_quantiles(X, levels[:1])[:, 0], 1e-12)
