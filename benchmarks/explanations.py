@@ -12,6 +12,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from math import comb
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from catboost import CatBoostClassifier, CatBoostRegressor, Pool
 from sklearn.datasets import make_friedman1
 
 from neuralbag import NeuralBagClassifier, NeuralBagRegressor
+from neuralbag._inspection import shapley
 
 EXACT_COLUMNS, BACKGROUND = 10, 32
 
@@ -58,6 +60,14 @@ def error_against_exact(model, X: pd.DataFrame, rows: pd.DataFrame) -> float:
     return missed / size
 
 
+def error_by_default(model, rows: pd.DataFrame) -> float:
+    """The same measure with the stored background and every column, against 32 times as many orders."""
+    found = model.explain(rows)["values"]
+    with patch.object(shapley, "TRIPS", 32 * shapley.TRIPS):
+        settled = model.explain(rows)["values"]
+    return np.abs(found - settled).sum() / np.abs(settled).sum()
+
+
 def cost_of_checks(model, X: pd.DataFrame, method: str) -> float:
     """The time of one call over that of the same model without its checks, less 1."""
     bare = copy(model)
@@ -86,7 +96,8 @@ def measure(table: Table, n_exact: int, n_timed: int) -> dict[str, object]:
     return {
         "table": table.name,
         "columns": X.shape[1],
-        "error": f"{error_against_exact(model, X, rows[:n_exact]):.1%}",
+        "error, stored": f"{error_by_default(model, rows[:20]):.1%}",
+        "error, given": f"{error_against_exact(model, X, rows[:n_exact]):.1%}",
         "ms a row": round(1e3 * seconds(lambda: model.explain(rows)) / len(rows), 2),
         "TreeSHAP": round(1e3 * tree_shap / len(rows), 2),
         **{name: f"{cost_of_checks(model, rows[:n], method):+.1%}" for name, (method, n) in costs.items()},
@@ -103,7 +114,7 @@ if __name__ == "__main__":
     parser.add_argument("--tables", help="a folder with an index.json")
     parser.add_argument("--names", nargs="+", help="tables of regression or of two classes")
     parser.add_argument("--exact-rows", type=int, default=10)
-    parser.add_argument("--timed-rows", type=int, default=200)
+    parser.add_argument("--timed-rows", type=int, default=1_000, help="TreeSHAP has a fixed cost, so use many")
     args = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
     tables = load_tables(args.tables, args.names) if args.tables else [made_up()]

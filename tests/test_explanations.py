@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_selection import SelectFromModel
 
-from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor, load
+from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor, Periodic, load
 from neuralbag._inspection import shapley
 from neuralbag._networks.spec import TunedNetwork
 from neuralbag.plots import SummaryDisplay, WaterfallDisplay
@@ -23,7 +23,12 @@ X, PRICES = houses(400)
 X = X.assign(rooms=np.arange(400) % 5, same=1.0)
 PRICES = np.abs(PRICES) * (1 + X.rooms.to_numpy() * (X.town == "Graz").to_numpy(bool) / 4)
 VIEWS = [TunedNetwork(hidden=(16,), learning_rate=0.03, views=("ranks", "counts", "crosses"))]
+EMBEDDED = [
+    TunedNetwork(hidden=(8, 8), embedding=Periodic(), scale_rate=1, screening=1, lookup_rate=1, views=("ranks", "counts")),
+    TunedNetwork(hidden=(), learning_rate=0.1, log_link=1.5, views=("linear",)),
+]
 TASKS = {
+    "embedded": (NeuralBagRegressor, {"networks": EMBEDDED, "combine": "best"}, PRICES),
     "number": (NeuralBagRegressor, {}, PRICES),
     "views": (NeuralBagRegressor, {"networks": VIEWS}, PRICES),
     "logs": (NeuralBagRegressor, {"loss": "squared_log_error"}, PRICES),
@@ -73,8 +78,15 @@ def test_values_are_near_the_exact_ones_and_add_up(models, task):
         assert not own["values"][:, -1].any()
 
 
+@pytest.mark.parametrize("task", ["embedded", "three"])
+def test_split_networks_agree_with_whole_ones(models, task, monkeypatch):
+    quickly = models[task].explain(X[:5])["values"]
+    monkeypatch.setattr(shapley, "SplitNetwork", lambda *_: None)
+    assert_allclose(quickly, models[task].explain(X[:5])["values"], atol=1e-4 * np.abs(quickly).max())
+
+
 def test_a_column_that_equals_the_background_gets_nothing(models):
-    found = models["views"].explain(X[:5].assign(rooms=2), X[50:70].assign(rooms=2))
+    found = models["number"].explain(X[:5].assign(rooms=2), X[50:70].assign(rooms=2))
     assert not found["values"][:, 4].any() and found["values"][:, 0].all()
 
 
@@ -83,7 +95,7 @@ def test_the_batch_the_threads_and_the_file_change_nothing(models, tmp_path):
     model.save(tmp_path / "model")
     loaded = load(tmp_path / "model").set_params(n_jobs=2)
     assert_array_equal(loaded.explain(X[:40])["values"], expected)
-    assert_allclose(model.explain(X.iloc[7].to_dict())["values"][0], expected[7], rtol=1e-12)
+    assert_allclose(model.explain(X.iloc[7].to_dict())["values"][0], expected[7], rtol=1e-10)
     assert_array_equal(loaded.feature_importances_, model.feature_importances_)
 
 

@@ -19,11 +19,13 @@ from .._model.model import Model
 from .._model.profile import text_columns, typical_row
 from .._networks.predict import add_outputs
 from .._utils.threads import Threads, slices
+from .split_network import SplitNetwork
 
 MOST_COLUMNS = 2_000  # the work for a row grows with their square
 _MOST_BACKGROUND = 1_024
-_LEAST_TRIPS, _STEPS = 128, 4_096  # few columns get more trips, for about so many steps in all
-_CELLS = 2**17  # mixed at one time, which the processor's cache holds
+TRIPS, _LEAST_STEPS = 128, 4_096  # few columns get more trips
+_FOR_REAL_ROWS = 4  # times as many, since they are wilder than the stored background's
+_CELLS = 2**19  # mixed at one time
 _VALUES = 2**16  # found at one time
 
 Floats = NDArray[np.float64]
@@ -44,6 +46,7 @@ def explain(model: Model, inputs: Inputs, background: Inputs | None, n_jobs: int
             f"The model uses {len(used):,} columns, and explanations stop at {MOST_COLUMNS:,}. "
             "Select columns by feature_importances_, and fit again."
         )
+    n_steps = steps_per_row(len(used)) * (1 if background is None else _FOR_REAL_ROWS)
     if background is None:
         background = model.profile.background if model.profile else typical_row(model.encoding)
     if background.n_rows > _MOST_BACKGROUND:
@@ -52,10 +55,11 @@ def explain(model: Model, inputs: Inputs, background: Inputs | None, n_jobs: int
     base = model.predict(background, n_jobs).reshape(background.n_rows, -1).mean(axis=0)
     values = np.zeros((inputs.n_rows, len(columns), len(base)))
     if len(used):
-        trips = _Trips(model, used, background, rng)
+        trips = _Trips(model, used, background, n_steps, rng)
         with Threads(n_jobs) as threads:
             for rows in slices(inputs.n_rows, values.size // _VALUES):
                 values[rows, used] = trips.mean(inputs.take(rows), threads)
+    values[~_may_differ(model, inputs, background)] = 0  # and not some rounding error
     # Single bags miss the ensemble's total by a little. Columns without an effect get none of that.
     sizes = np.abs(values)
     totals = sizes.sum(axis=1, keepdims=True)
@@ -64,7 +68,20 @@ def explain(model: Model, inputs: Inputs, background: Inputs | None, n_jobs: int
 
 
 def steps_per_row(n_columns: int) -> int:
-    return max(2 * n_columns * _LEAST_TRIPS, _STEPS)
+    return max(2 * n_columns * TRIPS, _LEAST_STEPS)
+
+
+def _may_differ(model: Model, inputs: Inputs, background: Inputs) -> NDArray[np.bool_]:
+    """(n_rows, n_columns): from some row of the background."""
+    encoding = model.encoding
+    differ = np.zeros((len(encoding.columns), inputs.n_rows), np.bool_)
+    differ[text_columns(encoding)] = True
+    for owners, own, others in [
+        (number_owners(encoding), inputs.numbers, background.numbers),
+        (code_owners(encoding), inputs.codes, background.codes),
+    ]:
+        np.logical_or.at(differ, owners, ((own != others.min(axis=0)) | (own != others.max(axis=0))).T)
+    return differ.T
 
 
 class _Mixer:
@@ -86,28 +103,36 @@ class _Trips:
     """They start equally often from each background row, and are dealt out among the bags."""
 
     def __init__(
-        self, model: Model, used: NDArray[np.intp], background: Inputs, rng: np.random.Generator
+        self, model: Model, used: NDArray[np.intp], background: Inputs, n_steps: int, rng: np.random.Generator
     ) -> None:
         self._model, self._used = model, used
-        n_used, n_bags, views = len(used), model.ensemble.n_bags, model.ensemble.views
-        n_rounds = ceil(steps_per_row(n_used) / (2 * n_used * background.n_rows))
+        encoding, ensemble, n_used = model.encoding, model.ensemble, len(used)
+        n_rounds = ceil(n_steps / (2 * n_used * background.n_rows))
         self._starts = np.concatenate([rng.permutation(background.n_rows) for _ in range(n_rounds)])
         # As in a Latin hypercube, each column comes early, halfway and late equally often.
         turns = rng.permuted(np.tile(np.arange(len(self._starts)), (n_used, 1)), axis=1).T
         self._places = (turns + rng.random(turns.shape)).argsort(axis=1).argsort(axis=1)
         self._parts = [
             (bag, own[part])
-            for bag in range(min(n_bags, len(self._starts)))
-            for own in [np.arange(bag, len(self._starts), n_bags)]
-            for part in slices(len(own), ceil(2 * len(own) * n_used * len(model.encoding.columns) / _CELLS))
+            for bag in range(min(ensemble.n_bags, len(self._starts)))
+            for own in [np.arange(bag, len(self._starts), ensemble.n_bags)]
+            for part in slices(len(own), ceil(2 * len(own) * n_used * len(encoding.columns) / _CELLS))
         ]
         # Views of single numbers are slow to compute, so they are computed once and then mixed.
+        views = ensemble.views
         self._transforms = views.only({"ranks", "linear"})
         self._other_views = views.only(vars(views).keys() - {"ranks", "linear"})
-        owners = number_owners(model.encoding)
-        self._owners = np.append(owners, owners[views.number_sources]), code_owners(model.encoding)
+        owners = number_owners(encoding)
+        self._owners = np.append(owners, owners[views.number_sources]), code_owners(encoding)
         self._background, self._wide_background = background, self._transforms.widen(background)
-        self._has_text = bool(text_columns(model.encoding))
+        self._has_text = bool(text_columns(encoding))
+        self._splits = [
+            None
+            if self._has_text or any(each.column >= len(encoding.n_levels) for each in layout.categories)
+            else SplitNetwork(layout, n_used)
+            for layout in ensemble.layouts
+        ]
+        self._variants = self._mixers(np.eye(n_used + 1, n_used, dtype=np.bool_), np.zeros(1, np.intp))
 
     def mean(self, inputs: Inputs, threads: Threads) -> Floats:
         """(n_rows, n_used, n_outputs)."""
@@ -119,34 +144,60 @@ class _Trips:
         return total / (2 * len(self._starts))
 
     def _sums(self, inputs: Inputs, wide: Inputs, bag: int, trips: NDArray[np.intp]) -> Floats:
-        encoding, places, n_used = self._model.encoding, self._places[trips], len(self._used)
-        since = np.arange(2 * n_used)[:, None] - places[:, None]  # (n_trips, n_steps, n_used)
-        taken = np.zeros((len(trips) * 2 * n_used, len(encoding.columns)), np.bool_)
-        taken[:, self._used] = ((since > 0) & (since <= n_used)).reshape(-1, n_used)
-        starts, sums = self._starts[trips].repeat(2 * n_used), []
-        numbers = _Mixer(taken.take(self._owners[0], axis=1), self._wide_background.numbers[starts])
-        codes = _Mixer(taken.take(self._owners[1], axis=1), self._background.codes[starts])
-        for part in slices(inputs.n_rows, inputs.n_rows * taken.size // _CELLS):
-            n_rows = part.stop - part.start
-            mixed = Inputs(numbers=numbers.mix(wide.numbers[part]), codes=codes.mix(inputs.codes[part]))
-            if self._has_text:
-                own = inputs.take(np.arange(part.start, part.stop).repeat(len(taken)))
-                others = self._background.take(np.tile(starts, n_rows))
-                mixed = mix(encoding, own, others, np.tile(taken, (n_rows, 1)))._replace(
-                    numbers=mixed.numbers
-                )
-            path = self._predict(bag, mixed).reshape(n_rows, len(trips), 2 * n_used, -1)
+        ensemble, places, n_used = self._model.ensemble, self._places[trips], len(self._used)
+        since = np.arange(2 * n_used)[:, None] - places[:, None]
+        taken = (since > 0) & (since <= n_used)  # (n_trips, n_steps, n_used)
+        flat, starts = taken.reshape(-1, n_used), self._starts[trips].repeat(2 * n_used)
+        of_starts = self._mixed(self._variants, self._wide_background.take(self._starts[trips]))
+        split, whole, sums = [], [], []
+        for own, layout, network in zip(ensemble.members, ensemble.layouts, self._splits, strict=True):
+            for weights, share in zip(own.weights[own.bags == bag], own.shares[own.bags == bag], strict=True):
+                if network:
+                    split.append((network, weights, share, network.steps(weights, of_starts, taken)))
+                else:
+                    whole.append((layout, weights[None], np.array([share]), np.zeros(1, np.intp)))
+        mixers = self._mixers(flat, starts) if whole else ()
+        row_cells = flat.size if whole else max(n_used * wide.numbers.shape[1], 8 * len(flat))
+        for rows in slices(inputs.n_rows, inputs.n_rows * row_cells * ensemble.shape.n_outputs // _CELLS):
+            totals = np.zeros((rows.stop - rows.start, len(flat), ensemble.shape.n_outputs))
+            variants = self._mixed(self._variants, wide.take(rows))
+            for network, weights, share, steps in split:
+                network.add_outputs(weights, share, variants, steps, totals)
+            outputs = totals.reshape(1, -1, totals.shape[2])
+            if whole:
+                mixed = self._with_text(self._mixed(mixers, wide.take(rows)), inputs.take(rows), flat, starts)
+                for member in whole:
+                    add_outputs(*member, mixed, np.arange(mixed.n_rows, dtype=np.uint32), outputs)
+            path = self._model.from_outputs(ensemble.shrunk(outputs[0]))
+            path = path.reshape(len(totals), len(trips), 2 * n_used, -1)
             changes = np.roll(path, -1, axis=2) - path
             gains = changes[:, :, :n_used] - changes[:, :, n_used:]  # taking a column, less giving it back
             sums.append(gains[:, np.arange(len(trips))[:, None], places].sum(axis=1))
         return np.concatenate(sums)
 
-    def _predict(self, bag: int, mixed: Inputs) -> Floats:
-        ensemble, wide = self._model.ensemble, self._other_views.widen(mixed)
-        rows = np.arange(wide.n_rows, dtype=np.uint32)
-        totals = np.zeros((1, len(rows), ensemble.shape.n_outputs))
-        for own, layout in zip(ensemble.members, ensemble.layouts, strict=True):
-            if (chosen := own.bags == bag).any():
-                slots = 0 * own.bags[chosen]
-                add_outputs(layout, own.weights[chosen], own.shares[chosen], slots, wide, rows, totals)
-        return self._model.from_outputs(ensemble.shrunk(totals[0]))
+    def _by_column(self, taken: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """From (n_steps, n_used) to all of the table's columns."""
+        found = np.zeros((len(taken), len(self._model.encoding.columns)), np.bool_)
+        found[:, self._used] = taken
+        return found
+
+    def _mixers(self, taken: NDArray[np.bool_], starts: NDArray[np.intp]) -> tuple[_Mixer, ...]:
+        """Of numbers and of codes."""
+        taken, others = self._by_column(taken), self._wide_background
+        parts = zip(self._owners, (others.numbers, others.codes), strict=True)
+        return tuple(_Mixer(taken.take(owners, axis=1), cells[starts]) for owners, cells in parts)
+
+    def _mixed(self, mixers: tuple[_Mixer, ...], wide: Inputs) -> Inputs:
+        """With all views, and without tokens."""
+        mixed = Inputs(numbers=mixers[0].mix(wide.numbers), codes=mixers[1].mix(wide.codes))
+        return self._other_views.widen(mixed)
+
+    def _with_text(
+        self, mixed: Inputs, inputs: Inputs, taken: NDArray[np.bool_], starts: NDArray[np.intp]
+    ) -> Inputs:
+        if not self._has_text:
+            return mixed
+        own = inputs.take(np.arange(inputs.n_rows).repeat(len(taken)))
+        others = self._background.take(np.tile(starts, inputs.n_rows))
+        found = mix(self._model.encoding, own, others, np.tile(self._by_column(taken), (inputs.n_rows, 1)))
+        return found._replace(numbers=mixed.numbers, codes=mixed.codes)
