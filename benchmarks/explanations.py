@@ -114,7 +114,9 @@ if __name__ == "__main__":
     parser.add_argument("--tables", help="a folder with an index.json")
     parser.add_argument("--names", nargs="+", help="tables of regression or of two classes")
     parser.add_argument("--exact-rows", type=int, default=10)
-    parser.add_argument("--timed-rows", type=int, default=1_000, help="TreeSHAP has a fixed cost, so use many")
+    parser.add_argument(
+        "--timed-rows", type=int, default=1_000, help="TreeSHAP has a fixed cost, so use many"
+    )
     args = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
     tables = load_tables(args.tables, args.names) if args.tables else [made_up()]

@@ -52,10 +52,12 @@ def explain(model: Model, inputs: Inputs, background: Inputs | None, n_jobs: int
     if background.n_rows > _MOST_BACKGROUND:
         background = background.take(rng.choice(background.n_rows, _MOST_BACKGROUND, replace=False))
     predictions = model.predict(inputs, n_jobs).reshape(inputs.n_rows, -1)
-    base = model.predict(background, n_jobs).reshape(background.n_rows, -1).mean(axis=0)
+    of_background = model.predict(background, n_jobs).reshape(background.n_rows, -1)
+    base = of_background.mean(axis=0)
     values = np.zeros((inputs.n_rows, len(columns), len(base)))
     if len(used):
-        trips = _Trips(model, used, background, n_steps, rng)
+        counts = _trip_counts(of_background, ceil(n_steps / (2 * len(used))))
+        trips = _Trips(model, used, background, counts, rng)
         with Threads(n_jobs) as threads:
             for rows in slices(inputs.n_rows, values.size // _VALUES):
                 values[rows, used] = trips.mean(inputs.take(rows), threads)
@@ -69,6 +71,13 @@ def explain(model: Model, inputs: Inputs, background: Inputs | None, n_jobs: int
 
 def steps_per_row(n_columns: int) -> int:
     return max(2 * n_columns * TRIPS, _LEAST_STEPS)
+
+
+def _trip_counts(predictions: Floats, n_trips: int) -> NDArray[np.intp]:
+    """For each background row. One with an unusual prediction has the strongest interactions, so gets more."""
+    sizes = np.abs(predictions - np.median(predictions, axis=0)).sum(axis=1)
+    sizes += 2 * sizes.mean() or 1
+    return np.maximum(np.diff(np.round(n_trips * sizes.cumsum() / sizes.sum()), prepend=0), 1).astype(np.intp)
 
 
 def _may_differ(model: Model, inputs: Inputs, background: Inputs) -> NDArray[np.bool_]:
@@ -100,15 +109,21 @@ class _Mixer:
 
 
 class _Trips:
-    """They start equally often from each background row, and are dealt out among the bags."""
+    """So many start from each background row, and they are dealt out among the bags."""
 
     def __init__(
-        self, model: Model, used: NDArray[np.intp], background: Inputs, n_steps: int, rng: np.random.Generator
+        self,
+        model: Model,
+        used: NDArray[np.intp],
+        background: Inputs,
+        counts: NDArray[np.intp],
+        rng: np.random.Generator,
     ) -> None:
         self._model, self._used = model, used
         encoding, ensemble, n_used = model.encoding, model.ensemble, len(used)
-        n_rounds = ceil(n_steps / (2 * n_used * background.n_rows))
-        self._starts = np.concatenate([rng.permutation(background.n_rows) for _ in range(n_rounds)])
+        self._starts = np.lexsort([rng.random(len(counts)), counts])
+        self._starts = self._starts.repeat(counts[self._starts])
+        self._weights = 1 / (2 * len(counts) * counts[self._starts])  # every background row counts alike
         # As in a Latin hypercube, each column comes early, halfway and late equally often.
         turns = rng.permuted(np.tile(np.arange(len(self._starts)), (n_used, 1)), axis=1).T
         self._places = (turns + rng.random(turns.shape)).argsort(axis=1).argsort(axis=1)
@@ -141,7 +156,7 @@ class _Trips:
             parts = self._parts[first : first + 4 * threads.count]
             for sums in threads.map(lambda part: self._sums(inputs, wide, *part), parts):
                 total = total + sums
-        return total / (2 * len(self._starts))
+        return total
 
     def _sums(self, inputs: Inputs, wide: Inputs, bag: int, trips: NDArray[np.intp]) -> Floats:
         ensemble, places, n_used = self._model.ensemble, self._places[trips], len(self._used)
@@ -172,6 +187,7 @@ class _Trips:
             path = path.reshape(len(totals), len(trips), 2 * n_used, -1)
             changes = np.roll(path, -1, axis=2) - path
             gains = changes[:, :, :n_used] - changes[:, :, n_used:]  # taking a column, less giving it back
+            gains *= self._weights[trips, None, None]
             sums.append(gains[:, np.arange(len(trips))[:, None], places].sum(axis=1))
         return np.concatenate(sums)
 
