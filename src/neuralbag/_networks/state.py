@@ -69,10 +69,10 @@ def empty_chunk(layout: Layout, state: State, plan: ChunkPlan) -> Chunk:
 
 
 class Optimiser(NamedTuple):
-    """The settings of AdamW, the moving average, Muon, sparsity and the lookup tables."""
+    """The settings of AdamW, the moving average, Muon, sparsity, and the lookup and token tables."""
 
-    rates: NDArray[np.float32]  # (n_weights,)
-    kept: NDArray[np.float32]  # (n_weights,): the share of each weight that its decay leaves
+    rates: NDArray[np.float32]  # (tokens_at,)
+    kept: NDArray[np.float32]  # (tokens_at,): the share of each weight that its decay leaves
     square_average: float
     average: float
     average_ramp: float
@@ -86,12 +86,15 @@ class Optimiser(NamedTuple):
     lookup_rate: float
     sweep_period: int  # steps from one decay and average of those tables to the next
     bounds: NDArray[np.float32]  # as from `weight_bounds`
+    token_rate: float
+    token_penalty: float
+    token_growth: float
 
 
 @lru_cache(maxsize=16)
 def optimiser_for(layout: Layout) -> Optimiser:
     network = layout.network
-    rates, decays = np.ones(layout.n_weights), np.ones(layout.n_weights)
+    rates, decays = np.ones(layout.tokens_at), np.ones(layout.tokens_at)
     factors = {
         "periodic": network.periodic_rate,
         "embedding": network.embedding_rate,
@@ -129,13 +132,16 @@ def optimiser_for(layout: Layout) -> Optimiser:
         lookup_rate=network.lookup_rate * network.learning_rate,
         sweep_period=period,
         bounds=weight_bounds(layout),
+        token_rate=network.token_rate,
+        token_penalty=network.token_penalty,
+        token_growth=network.token_growth,
     )
 
 
 def _first_weights(
     layout: Layout, baseline: NDArray[np.float64], rng: np.random.Generator
 ) -> NDArray[np.float32]:
-    weights = rng.random(layout.n_weights, np.float32) * 2 - 1
+    weights = rng.random(layout.tokens_at, np.float32) * 2 - 1
     for category in layout.categories:
         if category.weights_at != ONE_HOT:
             weights[category.weights] *= 0.1  # a rare level starts out, and stays, near "unknown"
@@ -185,6 +191,6 @@ def first_state(
     counters = np.zeros((len(counts), 3), np.uint64)
     rng = np.random.default_rng(seed)
     for bag in range(len(counts)):
-        arrays[bag, [WEIGHTS, AVERAGE]] = _first_weights(layout, baseline, rng)
+        arrays[bag, [WEIGHTS, AVERAGE], : layout.tokens_at] = _first_weights(layout, baseline, rng)
         counters[bag, STREAM] = rng.integers(2**63)
     return State(arrays, counters, counts, *_listed(counts > 0), *_listed(oob_rows))

@@ -1,6 +1,7 @@
 """A layout's forward pass in PyTorch, for many bags at once, in (bags, units, rows)."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -57,11 +58,13 @@ class BatchedNetwork:
         )
         self._constants = torch.tensor([0, 1], dtype=torch.float32, device=device)
 
-    def __call__(self, weights: Tensor, numbers: Tensor, codes: Tensor) -> Tensor:
-        """The last layer's values. `weights` is (n_bags, n_weights), the others (n_bags, n_rows, n)."""
-        blocks = {
-            INPUTS: torch.cat([numbers.mT[:, self._numbers], self._categories(weights, codes.mT)], dim=1)
-        }  # by first unit
+    def __call__(self, weights: Tensor, numbers: Tensor, codes: Tensor, sums: Sequence[Tensor]) -> Tensor:
+        """The last layer's values. `weights` is (n_bags, n_weights), the others (n_bags, n_rows, n).
+
+        `sums` are what the token tables feed.
+        """
+        inputs = numbers.mT[:, self._numbers], self._categories(weights, codes.mT), *(x.mT for x in sums)
+        blocks = {INPUTS: torch.cat(inputs, dim=1)}  # by first unit
         for layer in self._layout.layers:
             size = layer.groups * layer.n_in
             read = [blocks[at] for at in sorted(blocks) if layer.inputs_at <= at < layer.inputs_at + size]
