@@ -11,6 +11,7 @@ import pytest
 from fault_tools import houses, numbers, quick, strict
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.feature_selection import SelectFromModel
 
 from neuralbag import Network, NeuralBagClassifier, NeuralBagRegressor, Periodic, load
@@ -24,7 +25,14 @@ X = X.assign(rooms=np.arange(400) % 5, same=1.0)
 PRICES = np.abs(PRICES) * (1 + X.rooms.to_numpy() * (X.town == "Graz").to_numpy(bool) / 4)
 VIEWS = [TunedNetwork(hidden=(16,), learning_rate=0.03, views=("ranks", "counts", "crosses"))]
 EMBEDDED = [
-    TunedNetwork(hidden=(8, 8), embedding=Periodic(), scale_rate=1, screening=1, lookup_rate=1, views=("ranks", "counts")),
+    TunedNetwork(
+        hidden=(8, 8),
+        embedding=Periodic(),
+        scale_rate=1,
+        screening=1,
+        lookup_rate=1,
+        views=("ranks", "counts"),
+    ),
     TunedNetwork(hidden=(), learning_rate=0.1, log_link=1.5, views=("linear",)),
 ]
 TASKS = {
@@ -162,3 +170,34 @@ def test_shaps_plots_take_the_result(models):
             getattr(shap.plots, draw)(part, show=False)
             assert any("area" in tick.get_text() for tick in plt.gcf().axes[0].get_yticklabels())
             plt.close("all")
+
+
+def test_free_text_gets_its_share_and_its_line_in_drift(tmp_path):
+    rng = np.random.default_rng(0)
+    words, good = [f"word{k}" for k in range(60)], rng.random(500) < 0.5
+    notes = [" ".join([*rng.choice(words, 9), "splendid" if own else "dreadful"]) for own in good]
+    rows = pd.DataFrame({"note": notes, "size": rng.normal(size=500)})
+    y = 4 * good + rows["size"]
+    quick(NeuralBagRegressor, text_features=["note"], max_epochs=25).fit(rows, y).save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    for background in (None, rows[100:150]):
+        found = model.explain(rows[:40], background)
+        assert_allclose(found["values"].sum(axis=1) + found.base_values, model.predict(rows[:40]), atol=1e-9)
+        assert_array_equal(found["values"][:, 0] > 0, good[:40])
+    assert model.feature_importances_[0] > 0.5 and not model.drift(rows).drifted.any()
+    assert model.drift(rows.assign(note="")).drifted.tolist() == [True, False]
+    with pytest.warns(UserWarning, match="'note' is missing in every row"):
+        model.predict(rows.assign(note=None))
+    model.report(tmp_path / "report.html", rows[:200], y[:200])
+    assert "word1" not in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_sparse_matrix_is_explained_as_its_filled_columns_and_the_rest(tmp_path):
+    rng = np.random.default_rng(0)
+    dense = np.column_stack([rng.normal(size=300), rng.random((300, 30)) < 0.1])
+    rows, y = sparse.coo_matrix(dense), dense[:, 0] + 3 * dense[:, 1]
+    model = quick(NeuralBagRegressor).fit(rows, y)
+    found = model.explain(sparse.csr_array(dense[:20]))
+    assert_allclose(found["values"].sum(axis=1) + found.base_values, model.predict(rows)[:20], atol=1e-9)
+    assert model.drift(rows).index.tolist() == found.feature_names and len(found.feature_names) == 2
+    model.report(tmp_path / "report.html", rows, y)

@@ -119,7 +119,12 @@ def test_a_rare_class_leads_with_lift_and_cost_on_a_test_table(two_classes, tmp_
     top = actual[np.argsort(-model.predict_proba(new)[:, 1])[:40]].sum() / actual.sum()
     assert f"On these 400 test rows, the tenth that the model ranks highest holds {top:.1%}" in text[:200]
     assert f"they cost {number(1000 * np.mean(1 * (flagged & ~actual) + 5 * (actual & ~flagged)))}." in text
-    order = ["Which rows to look at first", "Which columns matter", "Why these rows", "How each column was read"]
+    order = [
+        "Which rows to look at first",
+        "Which columns matter",
+        "Why these rows",
+        "How each column was read",
+    ]
     assert sorted(order, key=text.index) == order
     assert "differ from the training rows in x1." in words(page_of(model, tmp_path, new * [1, 3], actual))
 

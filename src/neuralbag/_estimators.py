@@ -241,9 +241,10 @@ class _NeuralBag(BaseEstimator):
     def feature_importances_(self) -> NDArray[np.float64]:
         from ._inspection.explanations import importances
 
-        if self._model.profile is None:
+        if self._model.profile is None or self._model.encoding.sparse:
             raise AttributeError(
-                "A file of format 1 holds too little for feature_importances_. Use oob_importance, or refit."
+                "A model from a sparse matrix, or from a file of format 1, has no feature_importances_. "
+                "Use oob_importance."
             )
         if not self._importances:
             self._importances.append(importances(self._model, self.n_jobs))

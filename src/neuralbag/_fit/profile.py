@@ -11,7 +11,6 @@ from .._encoding.encoding import Encoding
 from .._encoding.inputs import Inputs
 from .._encoding.scaling import scale
 from .._encoding.views import unsquashed
-from .._model.mixing import shuffle_effects
 from .._model.model import Model
 from .._model.novelty import Novelty
 from .._model.profile import (
@@ -23,6 +22,7 @@ from .._model.profile import (
     text_columns,
     value_inputs,
 )
+from .._model.shuffling import shuffle_effects
 
 _SAMPLE, _BACKGROUND, _TEXT_ROWS, _BINS = 1_024, 64, 128, 8
 _CONTINUOUS = 20  # distinct values

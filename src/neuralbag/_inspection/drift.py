@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from .._encoding.columns import Category, Column
-from .._encoding.frames import as_table
 from .._model.model import Model
 from .._model.profile import expected_unknown, scaled_columns
 from .._model.unusable import missing_cells
@@ -31,7 +30,7 @@ def drift_table(model: Model, X: Any) -> pd.DataFrame:
             "Fit it again to use drift."
         )
     X, columns = model.own_columns(X), model.encoding.columns
-    inputs, table = model.encode(X), as_table(X)
+    inputs, table = model.encode(X), model.encoding.table(X)
     places, lines = {j: i for i, j in enumerate(scaled_columns(model.encoding))}, []
     for j, column in enumerate(columns):
         missing = missing_cells(table, j, column)

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
 from .._encoding.columns import Number
-from .._encoding.frames import Table, as_table
-from .._model.mixing import shuffle_effects
+from .._encoding.frames import Table
 from .._model.model import Model
 from .._model.profile import text_columns
+from .._model.shuffling import shuffle_effects
 from .cells import MISSING, as_written, texts
 from .shapley import explain
 
@@ -26,7 +26,7 @@ def explanation(model: Model, X: Any, background: Any, n_jobs: int | None, rows:
     return Bunch(
         values=np.ascontiguousarray(found.values[..., output]),
         base_values=np.tile(found.base, (len(found.values), 1))[:, output].copy(),
-        data=_cells(model, as_table(X), rows),
+        data=_cells(model, model.encoding.table(X), rows),
         feature_names=[column.name for column in model.encoding.columns],
     )
 
@@ -79,7 +79,7 @@ def importances(model: Model, n_jobs: int | None) -> NDArray[np.float64]:
     assert model.profile
     encoding, with_words = model.encoding, text_columns(model.encoding)
     others = [j for j, column in enumerate(encoding.columns) if column.is_used and j not in with_words]
-    effects = np.zeros(len(encoding.columns))
+    effects, background = np.zeros(len(encoding.columns)), model.profile.background(encoding)
     effects[with_words] = model.profile.text_effects
-    effects[others] = shuffle_effects(encoding, model.ensemble, model.profile.background, others, n_jobs)
+    effects[others] = shuffle_effects(encoding, model.ensemble, background, others, n_jobs)
     return effects / (effects.sum() or 1)

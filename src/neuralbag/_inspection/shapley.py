@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._encoding.encoding import Encoding
 from .._encoding.inputs import Inputs
-from .._model.mixing import code_owners, mix, number_owners
 from .._model.model import Model
 from .._model.profile import text_columns, typical_row
 from .._networks.predict import add_outputs
@@ -48,7 +48,9 @@ def explain(model: Model, inputs: Inputs, background: Inputs | None, n_jobs: int
         )
     n_steps = steps_per_row(len(used)) * (1 if background is None else _FOR_REAL_ROWS)
     if background is None:
-        background = model.profile.background if model.profile else typical_row(model.encoding)
+        background = (
+            model.profile.background(model.encoding) if model.profile else typical_row(model.encoding)
+        )
     if background.n_rows > _MOST_BACKGROUND:
         background = background.take(rng.choice(background.n_rows, _MOST_BACKGROUND, replace=False))
     predictions = model.predict(inputs, n_jobs).reshape(inputs.n_rows, -1)
@@ -74,10 +76,18 @@ def steps_per_row(n_columns: int) -> int:
 
 
 def _trip_counts(predictions: Floats, n_trips: int) -> NDArray[np.intp]:
-    """For each background row. One with an unusual prediction has the strongest interactions, so gets more."""
+    """For each background row. An unusual prediction comes with strong interactions, so it gets more."""
     sizes = np.abs(predictions - np.median(predictions, axis=0)).sum(axis=1)
     sizes += 2 * sizes.mean() or 1
     return np.maximum(np.diff(np.round(n_trips * sizes.cumsum() / sizes.sum()), prepend=0), 1).astype(np.intp)
+
+
+def _owners(encoding: Encoding) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """For each of the inputs' numbers, and for each of their codes, the column that feeds it."""
+    numbers, codes = np.empty(encoding.n_numbers, np.intp), np.empty(len(encoding.n_levels), np.intp)
+    for position, column in enumerate(encoding.columns):
+        numbers[list(column.number_positions)] = codes[list(column.code_positions)] = position
+    return numbers, codes
 
 
 def _may_differ(model: Model, inputs: Inputs, background: Inputs) -> NDArray[np.bool_]:
@@ -85,10 +95,8 @@ def _may_differ(model: Model, inputs: Inputs, background: Inputs) -> NDArray[np.
     encoding = model.encoding
     differ = np.zeros((len(encoding.columns), inputs.n_rows), np.bool_)
     differ[text_columns(encoding)] = True
-    for owners, own, others in [
-        (number_owners(encoding), inputs.numbers, background.numbers),
-        (code_owners(encoding), inputs.codes, background.codes),
-    ]:
+    parts: Any = (inputs.numbers, inputs.codes), (background.numbers, background.codes)
+    for owners, own, others in zip(_owners(encoding), *parts, strict=True):
         np.logical_or.at(differ, owners, ((own != others.min(axis=0)) | (own != others.max(axis=0))).T)
     return differ.T
 
@@ -137,13 +145,13 @@ class _Trips:
         views = ensemble.views
         self._transforms = views.only({"ranks", "linear"})
         self._other_views = views.only(vars(views).keys() - {"ranks", "linear"})
-        owners = number_owners(encoding)
-        self._owners = np.append(owners, owners[views.number_sources]), code_owners(encoding)
+        owners, code_owners = _owners(encoding)
+        self._owners = np.append(owners, owners[views.number_sources]), code_owners
         self._background, self._wide_background = background, self._transforms.widen(background)
-        self._has_text = bool(text_columns(encoding))
+        self._has_text = bool(encoding.token_counts)
         self._splits = [
             None
-            if self._has_text or any(each.column >= len(encoding.n_levels) for each in layout.categories)
+            if layout.token_tables or any(each.column >= len(encoding.n_levels) for each in layout.categories)
             else SplitNetwork(layout, n_used)
             for layout in ensemble.layouts
         ]
@@ -200,7 +208,7 @@ class _Trips:
     def _mixers(self, taken: NDArray[np.bool_], starts: NDArray[np.intp]) -> tuple[_Mixer, ...]:
         """Of numbers and of codes."""
         taken, others = self._by_column(taken), self._wide_background
-        parts = zip(self._owners, (others.numbers, others.codes), strict=True)
+        parts: Any = zip(self._owners, (others.numbers, others.codes), strict=True)
         return tuple(_Mixer(taken.take(owners, axis=1), cells[starts]) for owners, cells in parts)
 
     def _mixed(self, mixers: tuple[_Mixer, ...], wide: Inputs) -> Inputs:
@@ -215,5 +223,5 @@ class _Trips:
             return mixed
         own = inputs.take(np.arange(inputs.n_rows).repeat(len(taken)))
         others = self._background.take(np.tile(starts, inputs.n_rows))
-        found = mix(self._model.encoding, own, others, np.tile(self._by_column(taken), (inputs.n_rows, 1)))
+        found = self._model.encoding.mix(own, others, np.tile(self._by_column(taken), (inputs.n_rows, 1)))
         return found._replace(numbers=mixed.numbers, codes=mixed.codes)

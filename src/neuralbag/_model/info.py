@@ -96,7 +96,7 @@ class FitInfo:
 
 def are_latest(left_out: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """In time order, the rows that were left out by the bags that saw nothing later."""
-    return left_out[left_out[:, -1]].all(axis=0)
+    return np.asarray(left_out[left_out[:, -1]].all(axis=0))
 
 
 def loss_name(loss: Loss) -> str:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from .._encoding.columns import Category, Scaled
 from .._encoding.encoding import Encoding
 from .._encoding.inputs import Inputs
+from .._encoding.tokens import NO_TOKENS
 
 KNOT_SHARES = np.array([0.01, *np.linspace(0.05, 0.95, 19), 0.99])
 
@@ -27,9 +28,9 @@ class Profile:
     far: NDArray[np.float32]  # (2, n_scaled): beyond these a value is far out of range
     text_effects: NDArray[np.float64]  # for `text_columns`, of which the background has no word
 
-    @property
-    def background(self) -> Inputs:
-        return Inputs(numbers=self.numbers, codes=self.codes)
+    def background(self, encoding: Encoding) -> Inputs:
+        spans = np.zeros((len(self.numbers), len(encoding.token_counts), 2), np.int64)
+        return Inputs(numbers=self.numbers, codes=self.codes, tokens=NO_TOKENS._replace(spans=spans))
 
     def fits(self, encoding: Encoding) -> bool:
         n_scaled, n_background = len(scaled_columns(encoding)), len(self.numbers)
@@ -59,7 +60,8 @@ def value_inputs(encoding: Encoding) -> NDArray[np.int64]:
 
 
 def text_columns(encoding: Encoding) -> list[int]:
-    return [j for j, column in enumerate(encoding.columns) if column.kind == "text"]
+    """Those with tokens: free text, and the thinly filled part of a sparse matrix."""
+    return [j for j, column in enumerate(encoding.columns) if column.n_tokens]
 
 
 def expected_unknown(column: Category) -> int:

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._encoding.columns import Category, Column, Date, Scaled
+from .._encoding.cells import level_text
+from .._encoding.columns import Category, Column, Date, FreeText, Scaled
 from .._encoding.encoding import Encoding
 from .._encoding.frames import Table, as_table
 from .._encoding.inputs import Inputs
-from .profile import Profile, encoded_medians, expected_unknown, scaled_columns, text_columns, value_inputs
+from .._encoding.levels import MISSING_WORDS
+from .._encoding.words import normalised
+from .profile import Profile, encoded_medians, expected_unknown, scaled_columns, value_inputs
 
 LEAST_ROWS = 5  # fewer are no batch, and pay nothing for the check
 _SAMPLE = 256
@@ -24,10 +27,11 @@ class BatchCheck:
 
     def __init__(self, encoding: Encoding, profile: Profile | None, n_rows: int) -> None:
         self._columns: Any = encoding.columns
-        self._far, self._n_rows = (profile.far, profile.n_rows) if profile else (None, n_rows)
+        self._table, self._n_rows = encoding.table, profile.n_rows if profile else n_rows
+        self._far = profile.far if profile else None
         self._scaled = np.array(list(scaled_columns(encoding)), np.intp)
         self._values, self._medians = value_inputs(encoding), encoded_medians(encoding)
-        self._texts = text_columns(encoding)
+        self._texts = [j for j, column in enumerate(encoding.columns) if isinstance(column, FreeText)]
         coded = {j: c for j, c in enumerate(encoding.columns) if isinstance(c, Category) and c.levels}
         self._categories = np.array(list(coded), np.intp)
         self._codes = np.array([column.code_positions[0] for column in coded.values()], np.intp)
@@ -51,11 +55,11 @@ class BatchCheck:
             n_present = (values != self._medians).sum(axis=0)
             for i in np.flatnonzero(far.sum(axis=0) >= np.maximum(n_present / 2, LEAST_ROWS)):
                 column = self._columns[j := int(self._scaled[i])]
-                cells = np.sort(column.values(as_table(X).cells(j))[::step][far[:, i]])
+                cells = np.sort(column.values(self._table(X).cells(j))[::step][far[:, i]])
                 yield (
                     j,
-                    f"is far out of range, with values such as {_shown(column, cells[len(cells) // 2])} where "
-                    f"the training median was {_shown(column, column.scaling.median)}. Check its unit.",
+                    f"is far out of range, with values such as {_shown(column, cells[len(cells) // 2])} "
+                    f"where the training median was {_shown(column, column.scaling.median)}. Check its unit.",
                 )
 
     def _levels(self, X: Any, inputs: Inputs, step: int) -> Complaints:
@@ -67,7 +71,7 @@ class BatchCheck:
             codes = inputs.codes[:, column.code_positions[0]]
             if (codes - np.uint16(1) < len(column.levels)).any():
                 continue
-            if missing_cells(as_table(X), j, column).all():
+            if missing_cells(self._table(X), j, column).all():
                 yield from self._all_missing(X, [j], len(codes))
             elif self._is_surprising(column.n_missing + expected_unknown(column), len(codes)):
                 yield (
@@ -78,11 +82,13 @@ class BatchCheck:
 
     def _all_missing(self, X: Any, positions: list[int], n_rows: int) -> Complaints:
         columns = self._columns
+        if hasattr(X, "nnz"):  # a sparse matrix has zeros, and no gaps
+            return
         if not (positions := [j for j in positions if self._is_surprising(columns[j].n_missing, n_rows)]):
             return
-        table = as_table(X)
         # A rare flag often sits at its median in every row. One cell of each settles most such columns.
-        first = as_table(getattr(table.data, "iloc", table.data)[:1]).as_array()
+        table, rows = self._table(X), as_table(X).data
+        first = self._table(rows.iloc[:1] if hasattr(rows, "iloc") else rows[:1]).as_array()
         for j in positions:
             if missing_cells(first, j, columns[j])[0] and missing_cells(table, j, columns[j]).all():
                 yield j, "is missing in every row, so the predictions do without it. Check its source."
@@ -98,6 +104,10 @@ def missing_cells(table: Table, position: int, column: Column) -> NDArray[np.boo
     cells = table.coded(position)
     if isinstance(column, Category) and column.n_missing:  # it also knows words such as "n/a"
         return column.codes(cells) == column.missing_code
+    if isinstance(column, FreeText):
+        return cells.spread(
+            [normalised(level_text(v)) in MISSING_WORDS for v in cells.values], True, np.bool_
+        )
     return cells.index < 0
 
 

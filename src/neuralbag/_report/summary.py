@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._encoding.frames import as_table
 from .._encoding.target import read_weights
 from .._inspection.cells import texts
-from .._inspection.dependence import POINTS, Dependence, dependence
+from .._inspection.dependence import POINTS, Dependence, dependence, has_values
 from .._inspection.drift import drift_table
 from .._inspection.explanations import largest_first, one_output, shown
 from .._inspection.importance import loss_rises, sensitivities, used_columns
@@ -118,7 +118,7 @@ def _evidence(
     model, classes, raw, is_test = (
         table.model,
         table.model.target.classes,
-        as_table(X),
+        table.model.encoding.table(X),
         table.left_out is None,
     )
     if is_test:  # importance and dependence ask the bags that left a row out, which here are all of them
@@ -126,6 +126,7 @@ def _evidence(
     importance, ranking, n_shuffled = _importance(table, n_jobs)
     averaged = _within(table, _WORK / (_TOP_COLUMNS * POINTS), least=100, most=1_000)
     leading, columns = ranking[:4], model.encoding.columns
+    plotted = [j for j in ranking if has_values(columns[j])]
     cells = [texts(raw, j, columns[j], np.array([miss[0] for miss in misses])) for j in leading]
     positive = model.positive if model.target.n_classes == 2 else None
     return Evidence(
@@ -145,7 +146,7 @@ def _evidence(
         if classes is not None and positive is None
         else [],
         importance=importance,
-        dependences=[dependence(raw, table, averaged, j, n_jobs) for j in ranking[:_TOP_COLUMNS]],
+        dependences=[dependence(raw, table, averaged, j, n_jobs) for j in plotted[:_TOP_COLUMNS]],
         worst=[Miss(*miss, tuple(column[i] for column in cells)) for i, miss in enumerate(misses)],
         worst_columns=[columns[j].name for j in leading],
     )

@@ -68,10 +68,7 @@ class WaterfallDisplay:
         top: int = 10,
         ax: Any = None,
     ) -> Self:
-        """Draw the `row`-th row of `X`.
-
-        `label` is the class: by default the second of two, or the likeliest of more.
-        """
+        """Draw one row of `X`, for the class `label`: by default the second of two, or else its likeliest."""
         found, output = one_output(model_of(estimator), X, [row], background, label, estimator.n_jobs)
         parts = found["values"][0], found.base_values[0], found.data[0], found.feature_names
         return cls(*parts, output=output, top=top).plot(ax)

@@ -1,4 +1,4 @@
-"""Rows that take some of their original columns from other rows, and how far that moves a prediction."""
+"""How far predictions move when a column takes its cells from other rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,27 +14,6 @@ from .ensemble import Ensemble
 _WORK = 2e10  # multiplications: about a second
 _CELLS = 2**22  # mixed at one time
 _MOST_SHUFFLES, _LEAST_ROWS = 8, 16
-
-
-def number_owners(encoding: Encoding) -> NDArray[np.intp]:
-    """For each of the inputs' numbers, the position of the column that feeds it."""
-    owners = np.empty(encoding.n_numbers, np.intp)
-    for position, column in enumerate(encoding.columns):
-        owners[list(column.number_positions)] = position
-    return owners
-
-
-def code_owners(encoding: Encoding) -> NDArray[np.intp]:
-    fed = sorted((column.code_positions, j) for j, column in enumerate(encoding.columns))
-    return np.array([j for positions, j in fed if positions], np.intp)
-
-
-def mix(encoding: Encoding, first: Inputs, second: Inputs, from_first: NDArray[np.bool_]) -> Inputs:
-    """`from_first` is (n_rows, n_columns)."""
-    return first._replace(
-        numbers=np.where(from_first.take(number_owners(encoding), axis=1), first.numbers, second.numbers),
-        codes=np.where(from_first.take(code_owners(encoding), axis=1), first.codes, second.codes),
-    )
 
 
 def shuffle_effects(
@@ -56,7 +35,7 @@ def shuffle_effects(
     for part in slices(len(columns), len(columns) * len(rows) * n_columns // _CELLS):
         n = part.stop - part.start
         kept = np.repeat(columns[part], len(rows))[:, None] != np.arange(n_columns)
-        mixed = mix(encoding, inputs.take(np.tile(rows, n)), inputs.take(np.tile(donors, n)), kept)
+        mixed = encoding.mix(inputs.take(np.tile(rows, n)), inputs.take(np.tile(donors, n)), kept)
         moved = ensemble.outputs(mixed, n_jobs).reshape(n, *plain.shape) - plain
         effects.append(np.abs(moved).mean(axis=(1, 2)))
     return np.concatenate(effects)
