@@ -58,6 +58,8 @@ def test_a_column_of_mostly_zeros_and_a_heavy_tail_raises_no_alarm(share):
     for rows in (X[1000:], *np.split(X[1000:], 40)):
         model.predict(rows)
     assert not model.drift(X[1000:]).drifted.any()
+    with pytest.warns(UserWarning, match="'x3' is missing in every row"):
+        model.predict(np.where(np.arange(20) == 3, np.nan, X[:30]))
 
 
 def test_fresh_rows_keep_their_intervals(model):

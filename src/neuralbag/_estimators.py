@@ -161,7 +161,7 @@ class _NeuralBag(BaseEstimator):
 
         Parameters
         ----------
-        X : pandas or polars DataFrame, or array of shape (n_rows, n_features)
+        X : pandas or polars DataFrame, array or sparse matrix of shape (n_rows, n_features)
             As it comes: numbers, text, booleans, dates and missing cells.
         y : array of shape (n_rows,)
         sample_weight : array of shape (n_rows,), default=None
@@ -209,10 +209,10 @@ class _NeuralBag(BaseEstimator):
     def _adopt(self, saved: Saved) -> None:
         self._saved, model = saved, saved.model
         info, by_candidate = model.info, model.ensemble.members
-        self.n_features_in_ = len(model.encoding.columns)
         for name in ("feature_names_in_", "threshold_"):
             self.__dict__.pop(name, None)
         self._importances: list[NDArray[np.float64]] = []  # found on first use
+        self.n_features_in_ = model.encoding.n_features
         if model.encoding.feature_names:
             self.feature_names_in_ = np.array(model.encoding.feature_names, object)
         if model.target.classes is not None:
@@ -258,7 +258,8 @@ class _NeuralBag(BaseEstimator):
 
     def _encode(self, X: Any) -> Inputs:
         model = self._model
-        inputs = model.encode(X := model.own_columns(X))
+        X = model.own_columns(X)
+        inputs = model.encoding.encode(X, model.owner)
         if inputs.n_rows >= LEAST_ROWS:
             for complaint in model.batch_check.complaints(X, inputs).values():
                 warnings.warn(complaint, UserWarning, stacklevel=3)
@@ -344,7 +345,7 @@ class _NeuralBag(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
 

@@ -27,6 +27,9 @@ def fit(
     out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
     task: options.TaskFlag = None,
     categorical: options.Categorical = None,
+    text: Annotated[
+        list[str] | None, Option(metavar="COL", help="Read a column as free text. May be repeated.")
+    ] = None,
     ignore: options.Ignore = None,
     weight: options.Weight = None,
     group: options.Group = None,
@@ -115,6 +118,7 @@ def fit(
         target,
         task="regression" if loss or exposure else task and task.value,
         categorical=categorical or (),
+        free_text=text or (),
         ignore=ignore or (),
         weight=weight,
         exposure=exposure,
@@ -130,6 +134,7 @@ def fit(
         loss=loss or ("poisson" if exposure else None),
         tweedie_power=tweedie_power,
         threshold=rule if table.task == "classification" else None,
+        text_features=table.text_features,
         monotonic_cst=_constraints(table, increasing or [], decreasing or []),
         max_epochs=max_epochs,
         max_estimators=max_estimators,

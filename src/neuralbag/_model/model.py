@@ -40,9 +40,13 @@ class Model:
     def own_columns(self, X: Any) -> Any:
         return by_name(X, self.encoding.feature_names)
 
+    @property
+    def owner(self) -> str:
+        """For messages."""
+        return "NeuralBagRegressor" if self.intervals else "NeuralBagClassifier"
+
     def encode(self, X: Any) -> Inputs:
-        owner = "NeuralBagRegressor" if self.intervals else "NeuralBagClassifier"
-        return self.encoding.encode(self.own_columns(X), owner)
+        return self.encoding.encode(self.own_columns(X), self.owner)
 
     @cached_property
     def batch_check(self) -> BatchCheck:

@@ -14,9 +14,7 @@ def by_name(X: Any, names: tuple[str, ...] | None) -> Any:
     A frame of just these columns in another order passes too, and is then refused, because scikit-learn's
     checks demand that.
     """
-    if type(X) is np.ndarray:
-        return X
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not hasattr(X, "nnz"):  # one kind of sparse matrix is a dict
         return _from_dict(X, _required(names))
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         return _from_records(X, _required(names))

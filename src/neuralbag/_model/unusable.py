@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from .._encoding.cells import level_text
 from .._encoding.columns import Category, Column, Date, FreeText, Scaled
 from .._encoding.encoding import Encoding
-from .._encoding.frames import Table, as_table
+from .._encoding.frames import Table
 from .._encoding.inputs import Inputs
 from .._encoding.levels import MISSING_WORDS
 from .._encoding.words import normalised
 from .profile import Profile, encoded_medians, expected_unknown, scaled_columns, value_inputs
 
 LEAST_ROWS = 5  # fewer are no batch, and pay nothing for the check
-_SAMPLE = 256
+_SAMPLE, _FEW_ROWS, _FEW_COLUMNS = 256, 32, 8
 _CHANCE = 1e-5  # of a false alarm, for a batch that is drawn like the training rows
 
 Complaints = Iterator[tuple[int, str]]
@@ -82,15 +82,19 @@ class BatchCheck:
 
     def _all_missing(self, X: Any, positions: list[int], n_rows: int) -> Complaints:
         columns = self._columns
-        if hasattr(X, "nnz"):  # a sparse matrix has zeros, and no gaps
-            return
         if not (positions := [j for j in positions if self._is_surprising(columns[j].n_missing, n_rows)]):
             return
-        # A rare flag often sits at its median in every row. One cell of each settles most such columns.
-        table, rows = self._table(X), as_table(X).data
-        first = self._table(rows.iloc[:1] if hasattr(rows, "iloc") else rows[:1]).as_array()
+        table = self._table(X)
+        if hasattr(type(table.data), "nnz"):  # a sparse matrix has zeros, and no gaps
+            return
+        table = table.as_array() if n_rows <= _FEW_ROWS else table
+        if (
+            len(positions) > _FEW_COLUMNS
+        ):  # rare flags, mostly, which sit at their medians; one row shows that
+            first = self._table(getattr(table.data, "iloc", table.data)[:1]).as_array()
+            positions = [j for j in positions if missing_cells(first, j, columns[j])[0]]
         for j in positions:
-            if missing_cells(first, j, columns[j])[0] and missing_cells(table, j, columns[j]).all():
+            if missing_cells(table, j, columns[j]).all():
                 yield j, "is missing in every row, so the predictions do without it. Check its source."
 
     def _is_surprising(self, n_in_training: int, n_rows: int) -> bool:

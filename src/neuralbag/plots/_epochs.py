@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from .._model.info import EpochCurve, loss_name
 from .._model.model import Model
-from ._drawing import axes_or_new, model_of
+from ._drawing import axes_or_new, literal, model_of
 
 _MOST_POINTS = 400  # of a curve; the paper's has 30,000
+_MOST_NAMED = 4  # in the legend, which would otherwise hide the curves
 
 
 class EpochDisplay:
@@ -23,7 +24,7 @@ class EpochDisplay:
     choices : sequence of ndarray
         For each candidate, the epochs that its bags kept.
     shares : ndarray of shape (n_candidates,)
-        Each candidate's weight in the prediction. One without any is drawn dotted.
+        Each candidate's weight in the prediction. One without any is drawn dotted and grey.
     loss : str, default="loss"
         The loss's name, for the axis.
 
@@ -69,17 +70,22 @@ class EpochDisplay:
         """Draw on `ax`, or on a new figure."""
         self.ax_ = ax = axes_or_new(ax)
         self.figure_, self.lines_ = ax.figure, []
+        named = np.argsort(-self.shares, kind="stable")[: min(np.count_nonzero(self.shares), _MOST_NAMED)]
         for curve, chosen, share in zip(self.curves, self.choices, self.shares, strict=True):
             shown = np.unique(np.geomspace(1, len(curve.losses), _MOST_POINTS).round().astype(int)) - 1
             if len(curve.losses) <= _MOST_POINTS:
                 shown = np.arange(len(curve.losses))
-            style = {"linewidth": 1.4} if share else {"linewidth": 1, "linestyle": ":"}
-            label = f"{curve.network}: {share:.0%}"
+            style = {"linewidth": 1.4} if share else {"linewidth": 1, "linestyle": ":", "color": "0.55"}
+            label = f"{share:.0%}: {literal(curve.network, 44, 2)}"
             self.lines_ += ax.plot(curve.epochs[shown], curve.losses[shown], label=label, **style)
             heights = np.interp(chosen, curve.epochs, curve.losses)
             ax.scatter(chosen, heights, s=26, color=self.lines_[-1].get_color(), edgecolor="white", zorder=3)
         ax.set(xlabel="epoch (dots: each bag's choice)", ylabel=f"out-of-bag {self.loss}")
-        ax.legend(title="candidate: weight", fontsize="small", title_fontsize="small", loc="upper right")
+        lines = [self.lines_[candidate] for candidate in named]
+        labels = [line.get_label() for line in lines]
+        if (idle := np.flatnonzero(self.shares == 0)).size:
+            lines, labels = [*lines, self.lines_[idle[0]]], [*labels, f"0%: {idle.size} other candidate(s)"]
+        ax.legend(lines, labels, fontsize="x-small", loc="upper right")
         self._zoom(ax)
         return self
 
