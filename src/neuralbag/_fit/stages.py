@@ -35,6 +35,7 @@ from .intervals import fit_intervals
 from .limits import check_plan, check_table
 from .notes import notes_for, warnings_for
 from .plan import Plan, default_work, make_plan
+from .profile import with_profile
 from .race import Race, run_race
 from .recipe import Recipe
 from .settings import Resources, Settings
@@ -71,7 +72,8 @@ def fit(
     data, plan = _plan(data, encoding, settings, recipe, deadline - clock(), resources.n_jobs)
     check_plan(data, plan)
 
-    with open_context(resources, seed, started, checkpoint, sum(a.nbytes for a in data.inputs)) as context:
+    table_bytes = sum(a.nbytes for a in data.inputs)
+    with open_context(resources, seed, started, checkpoint, table_bytes, target) as context:
         race = run_race(data, plan, context.with_share_of_time(recipe.race_time))
         closing = closing_seconds(data.n_rows, data.shape.n_outputs)
         growing = replace(context, deadline=deadline - closing).with_share_of_time(recipe.growth_time)
@@ -104,6 +106,7 @@ def fit(
     )
     encoding = _in_time_order(encoding, data.inputs) if in_time_order else encoding
     model = Model(encoding, target, result.ensemble, intervals, class_scores, info)
+    model = with_profile(model, data.inputs, data.targets)
     return FitResult(model, model.from_outputs(outputs), warnings)
 
 

@@ -8,6 +8,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from .._inspection.cells import as_written, number
+from .._model.info import METRIC_NAMES, loss_name
+from ..plots._drawing import BETWEEN_WORDS
 from .summary import Contents
 
 
@@ -23,6 +25,8 @@ def render(summary: Contents, pictures: dict[str, str], row_numbers: Any, notes:
         "number": number,
         "written": as_written,
         "count": "{:,}".format,
+        "words": lambda text: BETWEEN_WORDS.split(str(text)),
+        "like": _like,
         "percent": _percent,
         "for_shell": lambda value: shlex.quote(str(value)),
     }
@@ -32,6 +36,9 @@ def render(summary: Contents, pictures: dict[str, str], row_numbers: Any, notes:
         info=model.info,
         estimate=model.info.estimate,
         classes=None if model.target.classes is None else list(model.target.classes),
+        headline=summary.headline,
+        loss_name=loss_name(model.target.loss),
+        metric_names=METRIC_NAMES,
         suspects=summary.suspects,
         evidence=summary.evidence,
         pictures=pictures,
@@ -39,6 +46,14 @@ def render(summary: Contents, pictures: dict[str, str], row_numbers: Any, notes:
         reading_notes=notes,
         version=version("neuralbag"),
     )
+
+
+def _like(value: float, largest: float) -> str:
+    """With the decimals that show three digits of the largest, so that a column of figures lines up."""
+    if not 1e-4 <= largest < 1e15:
+        return number(value, 2)
+    decimals = len(number(largest).partition(".")[2])
+    return f"{round(value, decimals) + 0:,.{decimals}f}"
 
 
 def _percent(share: float | None) -> str:
