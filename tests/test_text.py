@@ -328,6 +328,15 @@ def test_a_sparse_matrix_is_learned_with_its_full_columns_as_numbers(sparse_mode
     assert_array_equal(neuralbag.load(tmp_path / "model").predict(matrix), sparse_model.predict(matrix))
 
 
+def test_texts_and_sparse_rows_are_explained_as_columns(model, sparse_model):
+    for fitted, rows in ((model, X_NEW[:40]), (sparse_model, sparse_rows(40, seed=1)[0])):
+        found = fitted.explain(rows)
+        assert_allclose(found.base_values + found["values"].sum(axis=1), fitted.predict(rows), atol=1e-6)
+        sizes = dict(zip(found.feature_names, np.abs(found["values"]).mean(axis=0), strict=True))
+        assert sizes.get("review", sizes.get("sparse columns")) > 0.5
+        assert not fitted.drift(rows).drifted.any()
+
+
 def test_a_sparse_matrix_is_never_made_dense():
     matrix, values = sparse_rows(2_000)
     fit = NeuralBagRegressor(**QUICK | {"max_epochs": 1}).fit
