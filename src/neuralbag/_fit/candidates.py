@@ -8,13 +8,15 @@ from .._networks.spec import TunedNetwork, with_knobs
 from .dataset import Dataset
 from .recipe import Recipe
 from .settings import Settings
+from .text import reading_tokens, with_token_twins
 
 
 def networks_for(data: Dataset, settings: Settings, recipe: Recipe) -> list[TunedNetwork]:
     if settings.networks is None:
         networks = [_sized(network, data, recipe) for network in _built_in(data.shape, recipe)]
+        networks = with_token_twins(networks, data.shape)
     else:
-        networks = list(map(with_knobs, settings.networks))
+        networks = [reading_tokens(with_knobs(network), data.shape) for network in settings.networks]
     return [_permitted(network, data.shape, recipe) for network in networks]
 
 

@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from .._encoding.columns import FreeText
 from .._encoding.encoding import Encoding
 from .._networks.layout import Monotone
 
 
 def monotone_columns(constraints: Any, encoding: Encoding, n_classes: int) -> Monotone | None:
+    if constraints is not None and encoding.sparse:
+        raise ValueError("monotonic_cst does not apply to a sparse matrix. Pass a dense one, or a frame.")
     signs = _signs(constraints, encoding)
     if not any(signs):
         return None
@@ -17,6 +20,8 @@ def monotone_columns(constraints: Any, encoding: Encoding, n_classes: int) -> Mo
     by_sign: dict[int, list[int]] = {1: [], -1: []}
     unused_numbers, unused_codes = list[int](), list[int]()
     for column, sign in zip(encoding.columns, signs, strict=True):
+        if sign and isinstance(column, FreeText):
+            raise ValueError(f"monotonic_cst names {column.name!r}, which is text and has no order.")
         if sign and column.levels and not column.number_positions:
             raise ValueError(
                 f"monotonic_cst names {column.name!r}, whose levels have no order. Make it an ordered "

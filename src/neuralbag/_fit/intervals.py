@@ -34,7 +34,7 @@ def fit_intervals(
     centres, spreads = powered(predictions, _spreads(result.by_bag)[kept], power)
     residuals = rows.targets**power - centres
     learning = replace(data.take(rows), groups=rows.groups, views=Views())
-    shape = replace(learning.shape, n_numbers=learning.shape.n_numbers + 1, monotone=None)
+    shape = replace(learning.shape, n_numbers=learning.shape.n_numbers + 1, monotone=None, token_counts=())
     learning = replace(learning, shape=shape, inputs=with_prediction(learning.inputs, predictions))
 
     noise, variances = None, np.ones(len(rows))

@@ -14,6 +14,7 @@ from .candidates import networks_for
 from .dataset import Dataset
 from .recipe import Recipe
 from .settings import Settings
+from .text import least_checks, token_work
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,7 @@ def default_work(data: Dataset, recipe: Recipe) -> float:
     shape = data.shape
     n_categories = sum(n_levels > 1 for n_levels in shape.n_levels)
     per_row = recipe.work_per_number * shape.n_numbers + recipe.work_per_category * n_categories
+    per_row += token_work(shape)
     per_column = recipe.work_per_column * (shape.n_numbers + n_categories)
     return (recipe.least_work + per_column + per_row * data.n_rows) * max(shape.n_outputs / 4, 1)
 
@@ -135,6 +137,7 @@ def _scheduled(layout: Layout, n_rows: int, n_folds: int, settings: Settings, re
     batch = min(batch, n_rows)
     steps = max(round(n_trained / batch), 1)
     per_epoch = min(ceil(n_trained * layout.cost / recipe.check_work), steps)
+    per_epoch = max(per_epoch, least_checks(layout, n_trained, steps))
     epochs = auto_epochs(n_rows, recipe) if settings.max_epochs == "auto" else settings.max_epochs
     # An epoch of a large table has many steps, so fewer of them show that the best is past.
     wait = max(round(recipe.patience[1] * min(recipe.calm_rows[0] / n_rows, 1) ** 0.4), 2)

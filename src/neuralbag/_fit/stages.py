@@ -58,10 +58,13 @@ def fit(
     """`seeded` says that the user chose the seed; if not, a checkpoint's own takes its place."""
     started, in_time_order = clock(), isinstance(settings.sampling, Blocks)
     deadline = started + (resources.time_limit or inf)
-    check_time_limit(resources.time_limit, len(labels.values), as_table(X).n_columns, labels.loss.n_outputs)
+    check_time_limit(
+        resources.time_limit, len(labels.values), as_table(X).cells_per_row, labels.loss.n_outputs
+    )
     used, slips = _rows_to_use(labels)
     rows = slice(None) if used.all() else np.flatnonzero(used)
-    encoding = learn_encoding(X, settings.categorical_features, None if used.all() else rows)
+    learned = None if used.all() else rows
+    encoding = learn_encoding(X, settings.categorical_features, learned, settings.text_features)
     target = _learn_target(labels.take(rows))
     check_table(len(used), encoding, target.loss.n_outputs)
     inputs = encoding.encode(X)
@@ -142,12 +145,12 @@ def _dataset(
     targets, strata = target.scaled(labels.values), target.loss.strata(labels.values)
     in_time_order = isinstance(settings.sampling, Blocks)
     if labels.groups is None:
-        copies = find_copies(inputs, labels.values, strata)
+        copies = find_copies(blocks := inputs.blocks(), labels.values, strata)
         if copies is None and not in_time_order:  # there, rows are near their neighbours by nature
-            copies = find_near_copies(*inputs, targets)
+            copies = find_near_copies(blocks, targets)
         labels = replace(labels, groups=copies)
     monotone = monotone_columns(settings.monotonic_cst, encoding, target.n_classes)
-    shape = Shape(encoding.n_numbers, encoding.n_levels, target.loss, monotone=monotone)
+    shape = Shape(encoding.n_numbers, encoding.n_levels, target.loss, (), monotone, encoding.token_counts)
     return make_dataset(shape, inputs, targets, labels, in_time_order, recipe, seed)
 
 

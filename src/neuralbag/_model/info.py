@@ -107,4 +107,4 @@ def loss_name(loss: Loss) -> str:
 
 
 def table_fingerprint(inputs: Inputs, targets: NDArray[Any]) -> str:
-    return fingerprint(*inputs, targets.astype(np.float64))
+    return fingerprint(*inputs.blocks(), targets.astype(np.float64))
