@@ -11,7 +11,7 @@ from .._losses import IDENTITY, LogLoss, SquaredError
 from .._model.intervals import Floats, Intervals, Noise, Reshaping, powered, with_prediction
 from .._model.target import Target, learn_target
 from .._oob.calibration import quantiles_of, unsigned_quantiles_of
-from .._oob.rows import OobPredictions
+from .._oob.rows import ScoredRows
 from .context import FitContext
 from .dataset import Dataset
 from .evaluation import Evaluation
@@ -31,7 +31,7 @@ def fit_intervals(
     kept = np.searchsorted(fitted.rows.positions, rows.positions)
     predictions, calibrating = fitted.outputs[kept, 0], evaluation.calibrating[kept]
     power = recipe.residual_power if data.loss.head().link != IDENTITY else 1.0
-    centres, spreads = powered(predictions, _spreads(result.by_bag)[kept], power)
+    centres, spreads = powered(predictions, _spreads(result, rows, kept), power)
     residuals = rows.targets**power - centres
     learning = replace(data.take(rows), groups=rows.groups, views=Views())
     shape = replace(learning.shape, n_numbers=learning.shape.n_numbers + 1, monotone=None)
@@ -40,7 +40,11 @@ def fit_intervals(
     noise, variances = None, np.ones(len(rows))
     if rows.n_groups >= 2:
         noise, variances = _fit_noise(learning, recipe, np.maximum(residuals**2 - spreads, 0), context)
-    scores = residuals / np.maximum(np.sqrt(variances + spreads), 1e-30)
+    squared_scales = np.maximum(variances + spreads, 1e-60)
+    scores = residuals / np.sqrt(squared_scales)
+    # A row's few bags err more than all of them will, by a part of the variance among bags.
+    spare = spreads * (1 / fitted.predictions.counts[kept] - 1 / result.ensemble.n_bags) / squared_scales
+    scores *= np.sqrt(max(1 - spare.sum() / (np.sum(scores**2) or 1), 0.5))
 
     # Were the bags to differ by their rows alone, the jackknife's factor would turn their spread into a
     # standard error. They also differ by their seeds, which needs no factor, so take the geometric middle.
@@ -65,11 +69,15 @@ def fit_intervals(
     return Intervals(noise, quantiles, spread_factor, target.floor, reshaping, power)
 
 
-def _spreads(by_bag: OobPredictions) -> Floats:
-    """For each row that some bag left out, the variance among those bags."""
-    by_bag = by_bag.take(by_bag.counts > 0)
+def _spreads(result: Combination, rows: ScoredRows, kept: NDArray[np.intp]) -> Floats:
+    """For each of `rows`, the variance among the bags that left it out, or among all if only one did."""
+    by_bag = result.by_bag.take(result.by_bag.counts > 0)
+    if by_bag.counts.max() == 1 < result.ensemble.n_bags:
+        return result.ensemble.bag_outputs(result.data.inputs.take(rows.positions))[..., 0].var(
+            axis=0, ddof=1
+        )
     deviations = by_bag.outputs[0, :, 0] - by_bag.means[0, by_bag.entry_rows, 0]
-    return np.bincount(by_bag.entry_rows, deviations**2) / np.maximum(by_bag.counts - 1, 1)
+    return (np.bincount(by_bag.entry_rows, deviations**2) / np.maximum(by_bag.counts - 1, 1))[kept]
 
 
 def _fit_noise(data: Dataset, recipe: Recipe, excess: Floats, context: FitContext) -> tuple[Noise, Floats]:

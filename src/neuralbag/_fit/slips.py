@@ -17,7 +17,10 @@ def find_slips(values: NDArray[np.float64], weights: NDArray[np.float64]) -> NDA
     if len(values) < _TAIL + 10:
         return np.empty(0, np.intp)
     distances = np.abs(values / 2 - np.median(values / 2))  # halves cannot overflow
-    distances *= np.minimum(weights / np.median(weights), 1)  # a rate over a short exposure may be huge
+    weights = weights / weights.max()
+    distances *= weights / np.maximum(
+        np.median(weights), np.maximum(weights, 1e-300)
+    )  # a short exposure's rate may be huge
     farthest = values[distances.argmax()]
     n_codes = int(np.count_nonzero(values == farthest)) if re.fullmatch(r"-?9{3,}\.0", str(farthest)) else 0
     counts = [*range(1, min(_MOST_SLIPS, len(values) // 30) + 1)]
