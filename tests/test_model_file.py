@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import tracemalloc
 import warnings
 from dataclasses import replace
@@ -82,6 +83,26 @@ def test_format_1_opens_with_its_old_answers(name, old):
     assert_allclose(answers(load(old), ROWS), EXPECTED[name], rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Column")
+def test_format_2_opens_with_its_old_answers(name):
+    expected, model = (
+        json.loads((MODELS / "format_2.json").read_text()),
+        load(MODELS / f"format_2_{name}.nbag"),
+    )
+    rows = pd.DataFrame(expected["rows"]).astype({"sold_on": "datetime64[s]"})
+    assert_allclose(answers(model, rows), expected[name], rtol=1e-4, atol=1e-3)
+
+
+def test_the_manual_names_every_key_and_the_file_names_no_class(name, tmp_path):
+    load(MODELS / f"format_2_{name}.nbag").save(tmp_path / "model")
+    header = _archive.read_archive(tmp_path / "model", "model", 2)[1]["model"]
+    manual = (MODELS.parents[1] / "docs/model-format.md").read_text(encoding="utf-8")
+    del header["info"]["metrics"]
+    keys = {place[-1] for place in places(header) if type(place[-1]) is str}
+    assert keys <= set(re.findall(r"\w+", " ".join(re.findall("`(.*?)`", manual))))
+    assert not re.search("[A-Z]", " ".join(keys))
+
+
 def by_the_manual(network, shape, weights, inputs):
     """One network's outputs, from the flat weights as docs/model-format.md describes them."""
     rest = iter(weights.astype(np.float64))
@@ -114,7 +135,7 @@ def test_the_manual_is_enough_to_predict(name, old, parts):
     header, arrays = parts
     ensemble, target = header["model"]["ensemble"], header["model"]["target"]
     inputs, mean = load(old)._model.encode(ROWS), 0
-    for own in ensemble["members"]:
+    for own in ensemble["teams"]:
         for share, weights in zip(arrays[own["shares"]], arrays[own["weights"]], strict=True):
             mean += (
                 share * by_the_manual(own["network"], ensemble["shape"], weights, inputs) / ensemble["n_bags"]
@@ -170,9 +191,9 @@ def test_forged_arrays_are_refused_or_work(parts, tmp_path):
 @pytest.mark.parametrize(
     ("place", "value"),
     [
-        ("model ensemble members 0 network hidden", [10**9, 10**9]),
-        ("model ensemble members 0 network hidden", [1] * 1000),
-        ("model ensemble members 0 network embedding", {"frequencies": 10**12, "sigma": 1}),
+        ("model ensemble teams 0 network hidden", [10**9, 10**9]),
+        ("model ensemble teams 0 network hidden", [1] * 1000),
+        ("model ensemble teams 0 network embedding", {"frequencies": 10**12, "sigma": 1}),
         ("model ensemble n_bags", 10**12),
         ("model ensemble shape n_numbers", 10**12),
         ("model info n_rows", 10**12),

@@ -434,7 +434,7 @@ class NeuralBagRegressor(RegressorMixin, _NeuralBag):
     def _read_labels(
         self, y: Any, weights: NDArray[np.float64], groups: NDArray[np.intp] | None, name: str | None
     ) -> Labels:
-        return Labels(read_numbers(y, len(weights)), weights, loss_from(self.get_params()), groups, name=name)
+        return Labels(read_numbers(y, len(weights)), weights, loss_from(self.__dict__), groups, name=name)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The prediction for each row, of shape (n_rows,)."""
@@ -559,7 +559,7 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
         if np.count_nonzero(totals) < 2:
             only = classes.tolist()[totals.argmax()]
             raise ValueError(f"The target holds only one class, {only!r}. Give rows of at least two.")
-        class_weights = class_weights_from(self.get_params()["class_weight"], classes, totals)
+        class_weights = class_weights_from(self.class_weight, classes, totals)
         return Labels(codes, weights, LogLoss(len(classes)), groups, classes, class_weights, name)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:

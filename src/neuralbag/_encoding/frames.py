@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from .cells import PLAIN_TYPES, Cells, Coded, Dates, array_cells, array_seconds,
 
 MAX_COLUMNS = 20_000
 _TILE_CELLS = 32_768  # a tile and its temporaries stay in the processor's cache
+_KEPT_CELLS = 2**20
 _GROUP_COLUMNS = 16  # a cache line of float32 output; also bounds the columns converted at one time
 
 Tile = tuple[slice, slice, NDArray[np.float64]]
@@ -162,6 +163,8 @@ class SparseTable(Table):
 
 def as_table(X: Any) -> Table:
     """Wrap what the user passed, without copying it, and refuse what is not a table."""
+    if isinstance(X, Table):
+        return X
     if type(X) is np.ndarray:
         table = Table(_two_dimensional(X))
     elif _is_a(X, "pandas", "DataFrame"):
@@ -178,6 +181,13 @@ def as_table(X: Any) -> Table:
     if not (table.n_rows and table.n_columns):
         what = "feature(s)" if table.n_rows else "sample(s)"
         raise ValueError(f"X has 0 {what} (shape={table.data.shape}) while a minimum of 1 is required.")
+    return table
+
+
+def read_once(table: Table) -> Table:
+    """For learning and then encoding: a small frame keeps its columns, which are slow to take out."""
+    if type(table) is not Table and table.n_rows * table.n_columns <= _KEPT_CELLS:
+        vars(table).update(cells=cache(table.cells), coded=cache(table.coded))
     return table
 
 

@@ -51,11 +51,13 @@ def is_number(text: Any, unit: str = "") -> NDArray[np.bool_]:
 
 def find_unit(sample: Any) -> str:
     """The sign or word that stands beside most of the cells' numbers, such as $, % or kg."""
-    cells = _plain(sample, "").to_pylist()
-    units = Counter(found[1] or found[2] for cell in cells if (found := _UNIT.fullmatch(cell)))
+    cells, units = Counter(_plain(sample, "").to_pylist()), Counter[str]()
+    for cell, count in cells.items():
+        if found := _UNIT.fullmatch(cell):
+            units[found[1] or found[2]] += count
     unit, count = units.most_common(1)[0] if units else ("", 0)
-    few_codes = unit[:1].isalpha() and len(set(cells)) < 20  # 4G and 5G, or 36 months and 60 months
-    return unit if count > len(cells) / 2 and not few_codes else ""
+    few_codes = unit[:1].isalpha() and len(cells) < 20  # 4G and 5G, or 36 months and 60 months
+    return unit if count > cells.total() / 2 and not few_codes else ""
 
 
 def _shown_mark(text: Any, unit: str) -> str | None:

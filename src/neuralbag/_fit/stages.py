@@ -9,7 +9,7 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from .._encoding.encoding import Encoding, learn_encoding
-from .._encoding.frames import as_table
+from .._encoding.frames import as_table, read_once
 from .._encoding.inputs import Inputs
 from .._encoding.views import learn_views
 from .._model.info import EpochCurve, FitInfo, table_fingerprint
@@ -58,9 +58,8 @@ def fit(
     """`seeded` says that the user chose the seed; if not, a checkpoint's own takes its place."""
     started, in_time_order = clock(), isinstance(settings.sampling, Blocks)
     deadline = started + (resources.time_limit or inf)
-    check_time_limit(
-        resources.time_limit, len(labels.values), as_table(X).cells_per_row, labels.loss.n_outputs
-    )
+    X = read_once(as_table(X))
+    check_time_limit(resources.time_limit, X.n_rows, X.cells_per_row, labels.loss.n_outputs)
     used, slips = _rows_to_use(labels)
     rows = slice(None) if used.all() else np.flatnonzero(used)
     learned = None if used.all() else rows

@@ -1,9 +1,10 @@
 """Trained networks as plain data, and their joint predictions."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
@@ -29,13 +30,12 @@ class Members:
     weights: NDArray[np.float32]  # (n_members, n_weights)
 
 
-@dataclass(frozen=True, eq=False)
-class Ensemble:
+class Ensemble(Struct, frozen=True, eq=False, dict=True):
     """Outputs are scaled numbers, or probabilities."""
 
     shape: Shape
     n_bags: int
-    members: tuple[Members, ...]
+    members: tuple[Members, ...] = field(name="teams")  # its key in the model file
     shrinkage: Shrinkage
     views: Views = field(default_factory=Views)
 

@@ -5,7 +5,6 @@ from typing import Any
 _SHARED = ["name", "kind", "n_missing", "n_distinct", "looks_like_identifier"]
 _OWN = {"number": ["scaling"], "boolean": ["scaling"], "date": ["scaling", "cycles", "zoned"]}
 _KEYS = {
-    "teams": "members",
     "record": "info",
     "sharpness": "shrinkage",
     "power": "factor",

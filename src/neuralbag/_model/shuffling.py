@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from .._encoding.encoding import Encoding
@@ -49,4 +50,4 @@ def _first_bags(ensemble: Ensemble, n_bags: int) -> Ensemble:
         for own in ensemble.members
         if (kept := own.bags < n_bags).any()
     )
-    return replace(ensemble, n_bags=n_bags, members=members)
+    return structs.replace(ensemble, n_bags=n_bags, members=members)
