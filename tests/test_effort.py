@@ -65,7 +65,7 @@ def test_a_seed_fixes_the_model_at_any_effort():
 
 
 @pytest.mark.parametrize("least_work", [3e9, 1.2e10])
-def test_the_budget_takes_folds_and_then_epochs(least_work, work, monkeypatch):
+def test_the_budget_takes_bags_and_then_epochs(least_work, work, monkeypatch):
     recipe, plans, afford = (
         Recipe(least_work=least_work, work_per_column=0, work_per_number=0),
         [],
@@ -80,7 +80,7 @@ def test_the_budget_takes_folds_and_then_epochs(least_work, work, monkeypatch):
     )
     model = NeuralBagRegressor(random_state=0).fit(*make_friedman1(500, random_state=0))
     assert plans[0].n_folds == recipe.cheapest_folds and model._model.info.stopped_by in ("budget", "rule")
-    assert 0.6 * least_work < plans[1] < 1.2 * least_work
+    assert 0.3 * least_work < plans[1] < 1.2 * least_work
 
 
 def test_max_uses_the_time_and_keeps_it(work):

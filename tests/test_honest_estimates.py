@@ -42,10 +42,10 @@ def test_jittered_copies_are_joined_and_other_rows_are_not(n_columns, how):
     rows = np.arange(400).repeat(3)
     if how == "one class":
         y, rows = 1.0 * (np.arange(400) < 60), np.r_[:400, np.arange(60).repeat(5)]
-    assert find_near_copies(X, codes, y) is None
+    assert find_near_copies([X, codes], y) is None
     jitter = rng.normal(0, 0.003, (len(rows), n_columns + 1))
     groups = find_near_copies(
-        X[rows] + jitter[:, 1:], codes[rows], y[rows] + jitter[:, 0] * (how == "the target too")
+        [X[rows] + jitter[:, 1:], codes[rows]], y[rows] + jitter[:, 0] * (how == "the target too")
     )
     assert np.mean((groups[:, None] == groups) != (rows[:, None] == rows)) < 1e-4
 
@@ -126,7 +126,7 @@ def test_the_terminal_and_the_page_give_one_figure(classes, tmp_path, capsys):
         pd.read_csv(tmp_path / "t").drop(columns="y"),
         table.y,
     )
-    key, label = ("roc_auc", "ROC AUC") if classes else ("mae", "Mean absolute error")
+    key, label = ("roc_auc", "ROC AUC") if classes else ("mae", "MAE")
     shown = re.search(rf"{label}</dt><dd>([\d.]+)", (tmp_path / "page").read_text(encoding="utf-8"))[1]
     assert float(shown) == pytest.approx(json.loads(capsys.readouterr().out)[key], abs=5e-4)
 

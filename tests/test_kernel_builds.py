@@ -37,7 +37,16 @@ def lane_builds(tmp_path_factory):
     """The kernel's tests for each lane count. They run side by side, while this file's other tests do."""
     folder, builds = tmp_path_factory.mktemp("lanes"), {}
     for lanes in LANES:
-        command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", TESTS / "test_kernel.py"]
+        command = [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-qx",
+            "-n0",
+            "-p",
+            "no:cacheprovider",
+            TESTS / "test_kernel.py",
+        ]
         if lanes == "16":  # selection has no vectors, so one build checks its bounds
             command.append(f"{TESTS / 'test_selection.py'}::test_selector_matches_brute_force")
         environment = os.environ | {"NEURALBAG_LANES": lanes, "NUMBA_BOUNDSCHECK": "1"}

@@ -1,5 +1,7 @@
 """Constraints hold for any input, even where the rows say the opposite."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,6 +53,7 @@ def model(request, tmp_path_factory):
 
 @given(st.integers(1, 999), st.sampled_from(list(SIGNS)), st.sampled_from([1, 30]))
 def test_a_prediction_never_moves_the_wrong_way(model, seed, column, spread):
+    warnings.filterwarnings("ignore", "Column")  # the sweeps leave the training range on purpose
     rows = table(1, seed)[0].iloc[[0] * len(SWEEPS[column])]
     rows = rows.assign(**{"free": rows.free * spread, column: SWEEPS[column]})
     predicted = model.predict_proba(rows)[:, 1] if is_classifier(model) else model.predict(rows)

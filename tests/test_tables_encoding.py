@@ -154,11 +154,11 @@ def test_all_missing_columns_of_any_type(dtype, n_rows):
 
 
 def test_identifiers_and_the_level_limit():
-    frame = pd.DataFrame({"id": np.arange(10_000), "key": [f"k{i}" for i in range(10_000)]})
-    frame["pair"] = [f"p{i // 2}" for i in range(10_000)]
+    frame = pd.DataFrame({"id": np.arange(140_000), "key": [f"k{i}" for i in range(140_000)]})
+    frame["pair"] = [f"p{i // 2}" for i in range(140_000)]
     encoding = learn_encoding(frame)
     assert [c.looks_like_identifier for c in encoding.columns] == [True, True, False]
-    assert encoding.n_levels == (4_096,) and encoding.encode(frame).codes.max() == 4_096
+    assert encoding.n_levels == (65_535,) and encoding.encode(frame).codes.max() == 65_535
 
 
 def test_only_the_given_rows_are_learned_from():

@@ -185,9 +185,8 @@ def test_neither_the_file_nor_the_report_holds_a_word(model, tmp_path):
     model.report(tmp_path / "bare")
     model.report(tmp_path / "full", X, y)
     for path in tmp_path.iterdir():
-        content = path.read_bytes()
-        content += b"".join(map(base64.b64decode, re.findall(rb"base64,([\w+/=]+)", content)))
-        assert not any(word.encode() in content.lower() for word in WORDS)
+        content = re.sub(rb"base64,([\w+/=]+)", lambda found: base64.b64decode(found[1]), path.read_bytes())
+        assert not [word for word in WORDS if word.encode() in content.lower()], path.name
     assert_array_equal(neuralbag.load(tmp_path / "model").predict(X_NEW), model.predict(X_NEW))
 
 

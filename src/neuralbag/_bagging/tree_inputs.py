@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._encoding.columns import Date, Number
 from .._encoding.encoding import Encoding, learn_encoding
-from .._encoding.frames import as_table
+from .._encoding.frames import SparseTable, as_table
 
 _FLOAT32_LIMIT = 1e30  # leaves room for the sums with which scikit-learn looks for NaN
 _SMALLEST_SPLIT = 1e-7  # scikit-learn's trees take closer values for equal
@@ -47,8 +47,9 @@ class TreeInputs:
 
 
 def learn_tree_inputs(X: Any, rows: NDArray[np.intp]) -> TreeInputs:
-    encoding, table = learn_encoding(X, rows=rows), as_table(X)
-    ranked = {}
+    if isinstance(table := as_table(X), SparseTable):
+        raise TypeError("Sparse input needs an estimator. Pass one, such as a decision tree, or X.toarray().")
+    encoding, ranked = learn_encoding(table, rows=rows), {}
     for j, column in enumerate(encoding.columns):
         if type(column) is Number:
             values = np.asarray(column.values(table.cells(j)), np.float64)[rows]
