@@ -117,7 +117,7 @@ def default_work(data: Dataset, recipe: Recipe) -> float:
     n_categories = sum(n_levels > 1 for n_levels in shape.n_levels)
     per_row = recipe.work_per_number * shape.n_numbers + recipe.work_per_category * n_categories
     per_row += token_work(shape)
-    per_column = recipe.work_per_column * (shape.n_numbers + n_categories)
+    per_column = recipe.work_per_column * (shape.n_numbers + n_categories) ** 0.5
     return (recipe.least_work + per_column + per_row * data.n_rows) * max(shape.n_outputs / 4, 1)
 
 

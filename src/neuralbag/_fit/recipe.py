@@ -75,8 +75,8 @@ class Recipe:
     least_share: float = 0.12  # of the blend, for a candidate to be worth a wave
 
     # The budget, in the units of `Layout.step_cost`
-    least_work: float = 1e11
-    work_per_column: float = 3e8
+    least_work: float = 7e10
+    work_per_column: float = 1.3e10  # times the square root of their number
     work_per_number: float = 5e4  # in each row
     work_per_category: float = 5e6
     cheapest_folds: int = 5
