@@ -4,6 +4,7 @@ import errno
 import os
 import signal
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -134,6 +135,15 @@ def test_after_a_time_limit_the_rest_gives_the_unbroken_model(tmp_path, monkeypa
         patch.setattr(stages, "run_race", with_other_winners)
         assert any("time limit" in note for note in model.fit(X, Y).notes_)
     assert_array_equal(everything(model.fit(X, Y)), everything(long_fit(max_epochs=10).fit(X, Y)))
+
+
+def test_the_most_effort_resumes_with_the_plan_that_the_clock_first_gave(checks, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint.Checkpoint, "due", False)
+    monkeypatch.setattr(stages, "effort_for", Mock(side_effect=[0.3, 0.2]))
+    model = NeuralBagRegressor(effort="max", time_limit=600, max_estimators=4, checkpoint=tmp_path / "state")
+    first, n_checks = everything(model.fit(X, Y)), len(checks)
+    assert_array_equal(everything(model.fit(X, Y)), first)
+    assert len(checks) == n_checks > 0
 
 
 @pytest.mark.parametrize(

@@ -225,7 +225,7 @@ class Date(Scaled, frozen=True, tag="date"):
         return values.astype("datetime64[s]")
 
     def _comparable(self, dates: Dates, rows: NDArray[np.int64] | None = None) -> Dates:
-        """With a time zone if the column had one at fit, else without. Each row is judged by itself."""
+        """With a time zone if the column had one at fit, else without. Each row is read by itself."""
         odd = np.isnan(dates.offsets) == self.zoned
         if odd is np.False_ or not (odd := odd & ~np.isnan(dates.seconds)).any():
             return dates

@@ -1,4 +1,4 @@
-"""Write answers as Parquet, or as CSV that a spreadsheet opens safely."""
+"""Write predictions as Parquet, or as CSV that a spreadsheet opens safely."""
 
 import os
 import sys

@@ -12,14 +12,14 @@ from .plan import Plan, default_work, make_plan
 from .race import Race
 
 
-def afford(data: Dataset, plan: Plan, race: Race, seconds: float) -> Plan:
+def afford(data: Dataset, plan: Plan, race: Race, work_in_time: float) -> Plan:
     """The plan with fewer bags, and then fewer epochs, if the race's winners would exceed the budget."""
     if not plan.has_budget:
         return plan
     recipe, by_clock = plan.recipe, plan.settings.effort == "max"
     budget = recipe.effort * default_work(data, recipe)
-    if by_clock and seconds < inf:
-        budget = min(budget, 0.85 * seconds * race.speed)
+    if by_clock:
+        budget = min(budget, 0.85 * work_in_time)
 
     def work() -> float:
         return plan.wave_size * sum(

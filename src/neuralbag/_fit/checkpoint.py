@@ -48,6 +48,10 @@ class Checkpoint:
             key.removeprefix(prefix): array for key, array in self._arrays.items() if key.startswith(prefix)
         }
 
+    def first_value(self, name: str, value: float) -> float:
+        """What an earlier run gave for `name`, or else `value`, which the next write keeps."""
+        return float(self._arrays.setdefault(f"first/{name}", np.array([value]))[0])
+
     @property
     def due(self) -> bool:
         return time.monotonic() >= self._due

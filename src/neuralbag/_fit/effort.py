@@ -1,9 +1,39 @@
-"""What `effort` does to the recipe."""
+"""What `effort` does to the recipe and the plan."""
 
 from dataclasses import replace
 from math import ceil, inf
 
+from .._encoding.encoding import Encoding
+from .._encoding.views import learn_views
+from .candidates import networks_for
+from .dataset import Dataset
+from .plan import Plan, default_work, make_plan
 from .recipe import Recipe, Scale
+from .settings import Settings
+from .time_limit import WORK_PER_SECOND, starts_in_time
+
+_MOST_EFFORT = 100.0  # what "max" means without a time limit
+
+
+def effort_for(data: Dataset, recipe: Recipe, seconds: float, n_threads: int) -> float:
+    """What "max" means. Seldom is all of an effort's budget needed, and `afford` trims what is too much."""
+    work = 3 * max(seconds, 0.01) * n_threads * WORK_PER_SECOND
+    return min(work / default_work(data, recipe), _MOST_EFFORT)
+
+
+def plan_for_effort(
+    data: Dataset, encoding: Encoding, settings: Settings, recipe: Recipe, seconds: float, n_threads: int
+) -> tuple[Dataset, Plan]:
+    """The table with its views, and the plan for `recipe.effort`, or less if that could not start in time."""
+    effort = recipe.effort
+    while True:
+        scaled = with_effort(recipe, effort)
+        names = {name for network in networks_for(data, settings, scaled) for name in network.views}
+        data = replace(data, views=learn_views(encoding, data.inputs, names))
+        plan = make_plan(data, settings, scaled)
+        if effort < recipe.least_racing_effort or starts_in_time(data, plan, seconds, n_threads):
+            return data, plan
+        effort /= 4
 
 
 def with_effort(recipe: Recipe, effort: float) -> Recipe:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from .._encoding.encoding import Encoding, learn_encoding
 from .._encoding.frames import as_table, read_once
 from .._encoding.inputs import Inputs
-from .._encoding.views import learn_views
 from .._model.info import EpochCurve, FitInfo, table_fingerprint
 from .._model.model import Model
 from .._model.target import Target, learn_target
@@ -23,26 +22,23 @@ from .._utils.fingerprint import fingerprint
 from .._utils.jit import clock
 from .._utils.threads import thread_count
 from .budget import afford
-from .candidates import networks_for
 from .checkpoint import Checkpoint, code_fingerprint
 from .constraints import monotone_columns
 from .context import FitContext, open_context
 from .dataset import Dataset, Labels, make_dataset
-from .effort import with_effort
+from .effort import effort_for, plan_for_effort
 from .evaluation import Evaluation, evaluate, looking_forward
 from .growth import Combination, grow
 from .intervals import fit_intervals
 from .limits import check_plan, check_table
 from .notes import notes_for, warnings_for
-from .plan import Plan, default_work, make_plan
+from .plan import Plan
 from .profile import with_profile
 from .race import Race, run_race
 from .recipe import Recipe
 from .settings import Resources, Settings
 from .slips import find_slips
-from .time_limit import WORK_PER_SECOND, check_time_limit, closing_seconds, starts_in_time
-
-_MOST_EFFORT = 100.0  # what "max" means without a time limit
+from .time_limit import check_time_limit, closing_seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +67,10 @@ def fit(
     checkpoint = _open_checkpoint(digest, labels, settings, resources, seed, seeded)
     seed = checkpoint.seed if checkpoint else seed
     data = _dataset(encoding, target, inputs.take(rows), labels.take(rows), settings, recipe, seed)
-    data, plan = _plan(data, encoding, settings, recipe, deadline - clock(), resources.n_jobs)
+    seconds, n_threads, effort = deadline - clock(), thread_count(resources.n_jobs), settings.effort
+    if effort == "max":
+        effort = _as_at_first(checkpoint, "effort", effort_for(data, recipe, seconds, n_threads))
+    data, plan = plan_for_effort(data, encoding, settings, replace(recipe, effort=effort), seconds, n_threads)
     check_plan(data, plan)
 
     table_bytes = sum(a.nbytes for a in data.inputs)
@@ -79,7 +78,8 @@ def fit(
         race = run_race(data, plan, context.with_share_of_time(recipe.race_time))
         closing = closing_seconds(data.n_rows, data.shape.n_outputs)
         growing = replace(context, deadline=deadline - closing).with_share_of_time(recipe.growth_time)
-        plan = afford(data, plan, race, growing.time_left)
+        work_in_time = growing.time_left * race.speed if deadline < inf else inf
+        plan = afford(data, plan, race, _as_at_first(checkpoint, "work", work_in_time))
         result, stopped_by = grow("bags", looking_forward(data, plan), plan, target, race.winners, growing)
         evaluation = evaluate(data, plan, target, result)
         outputs = _out_of_bag_outputs(inputs, used, result, evaluation, context)
@@ -153,25 +153,6 @@ def _dataset(
     return make_dataset(shape, inputs, targets, labels, in_time_order, recipe, seed)
 
 
-def _plan(
-    data: Dataset, encoding: Encoding, settings: Settings, recipe: Recipe, seconds: float, n_jobs: int | None
-) -> tuple[Dataset, Plan]:
-    """The table with its views, and the plan for the effort, or less if that could not start in time."""
-    n_threads, effort = thread_count(n_jobs) if seconds < inf else 1, settings.effort
-    if effort == "max":  # seldom is all of an effort's budget needed, and `afford` trims what is too much
-        effort = min(
-            3 * max(seconds, 0.01) * n_threads * WORK_PER_SECOND / default_work(data, recipe), _MOST_EFFORT
-        )
-    while True:
-        scaled = with_effort(recipe, effort)
-        names = {name for network in networks_for(data, settings, scaled) for name in network.views}
-        data = replace(data, views=learn_views(encoding, data.inputs, names))
-        plan = make_plan(data, settings, scaled)
-        if effort < recipe.least_racing_effort or starts_in_time(data, plan, seconds, n_threads):
-            return data, plan
-        effort /= 4
-
-
 def _in_time_order(encoding: Encoding, inputs: Inputs) -> Encoding:
     """A counter that rises with the rows is their clock, and no identifier."""
     columns = list(encoding.columns)
@@ -198,6 +179,11 @@ def _open_checkpoint(
         "code": code_fingerprint(),
     }
     return Checkpoint(resources.checkpoint, identity, seed)
+
+
+def _as_at_first(checkpoint: Checkpoint | None, name: str, value: float) -> float:
+    """Of a figure that comes from the clock. With another, a resumed fit would make another plan."""
+    return checkpoint.first_value(name, value) if checkpoint else value
 
 
 def _out_of_bag_outputs(

@@ -47,7 +47,7 @@ def dependence(raw: Table, table: Sample, sample: Sample, position: int, n_jobs:
         commonest = np.argsort(-counts, kind="stable")[: min(_LEVELS, np.count_nonzero(counts))]
         donors, levels = np.array([(codes == c).argmax() for c in commonest]), [names[c] for c in commonest]
     swaps = [(position, donor) for donor in donors[:, None]]
-    means = with_swaps(table, sample, swaps, lambda answers: np.average(answers, 0, sample.weights), n_jobs)
+    means = with_swaps(table, sample, swaps, lambda outputs: np.average(outputs, 0, sample.weights), n_jobs)
     return Dependence(column.name, grid, levels, np.reshape(means, (len(swaps), -1)))
 
 

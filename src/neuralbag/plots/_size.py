@@ -16,7 +16,7 @@ class SizeDisplay:
 
     The left panel has the window rule's three curves: raw, smoothed and maximum-filtered. The right
     one has the out-of-bag loss beside the noise model's R∞ + V / M for the whole ensemble, which lies
-    lower because only some of the members judge each row.
+    lower because only some of the members predict each row.
 
     Parameters
     ----------
