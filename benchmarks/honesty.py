@@ -1,6 +1,6 @@
 """Is the reported error what new rows show? On real tables, and on pure noise.
 
-python benchmarks/honesty.py TABLES [--splits 10]
+python benchmarks/honesty.py SUITE [--splits 10]
 """
 
 import argparse
@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from _learners import loss_of, make_learner
-from _tables import Table, load_tables, split
+from _tables import Table, load_tables, split, suite_names
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 
@@ -21,7 +21,7 @@ def pooled(losses, task):
 def real_tables(folder, n_splits):
     print("| table | `oob_loss_` | `oob_loss_se_` | test loss | ratio |\n" + "|---" * 5 + "|")
     ratios = []
-    for table in load_tables(folder):
+    for table in load_tables(folder, suite_names(folder, "check")):
         rows = []
         for seed in range(n_splits):
             (train, test), (model, X) = split(len(table.y), seed), make_learner("neuralbag", table, seed)
@@ -32,7 +32,8 @@ def real_tables(folder, n_splits):
         claimed, se, shown = (pooled(column, table.task) for column in zip(*rows, strict=True))
         ratios.append(claimed / shown)
         print(f"| {table.name} | {claimed:.5g} | {se:.2g} | {shown:.5g} | {ratios[-1]:.3f} |", flush=True)
-    print(f"| geometric mean | | | | {np.exp(np.log(ratios).mean()):.3f} |\n")
+    print(f"| geometric mean | | | | {np.exp(np.log(ratios).mean()):.3f} |")
+    print(f"| median | | | | {np.median(ratios):.3f} |\n")
 
 
 def noise(n_repeats=3, n_test=4000):
@@ -56,10 +57,10 @@ def noise(n_repeats=3, n_test=4000):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="?", help="without it, only noise")
+    parser.add_argument("suite", nargs="?", help="without it, only noise")
     parser.add_argument("--splits", type=int, default=10)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    if options.tables:
-        real_tables(options.tables, options.splits)
+    if options.suite:
+        real_tables(options.suite, options.splits)
     noise()
