@@ -26,6 +26,7 @@ def errors(X, y, n_rows, *peers, plain=None):
     return found[0], min(found[1:])
 
 
+@pytest.mark.filterwarnings("error:Column")  # new rows have the code as often
 @pytest.mark.parametrize(("code", "share"), [(999_999, 0.3), (-1e12, 0.6), (999, 0.3)])
 def test_a_code_for_missing_erases_no_column(code, share):
     rng = np.random.default_rng(0)

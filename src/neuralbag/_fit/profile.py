@@ -52,12 +52,15 @@ def with_profile(model: Model, inputs: Inputs, targets: Floats) -> Model:
     below, above = _neighbours(KNOT_SHARES, len(rows))
     knots = (ordered[:, below] + ordered[:, above]) / 2
     counts = [line.searchsorted(own, "right") for line, own in zip(ordered, knots, strict=True)]
-    bounds = _rounded_outward(in_spreads(_ends(inputs.numbers)[:, positions]))
+    bounds = _rounded_outward(in_spreads(ends := _ends(inputs.numbers)[:, positions]))
     if model.info.question == "later rows":  # they lie beyond by nature, as those behind the estimate did
         bounds += np.outer([-0.25, 0.25], bounds[1] - bounds[0])
     # Most cells of a column may be missing or 0. Only the others tell of its range, and of what is wild.
     n_telling = np.count_nonzero(values != encoded_medians(encoding)[:, None], axis=1)
-    central = np.where(2 * n_telling > len(rows), in_spreads(knots[:, [0, -1]].T), bounds)
+    dense, outer_knots = 2 * n_telling > len(rows), knots[:, [0, -1]].T
+    far = encoded(_far(bounds, np.where(dense, in_spreads(outer_knots), bounds), zeros))
+    usual = np.where(dense, outer_knots, ends)  # a code such as -1e12 is squashed past decoding
+    far = np.array([np.minimum(far[0], usual[0]), np.maximum(far[1], usual[1])])
     numbers, codes = _background(encoding, sample, rng)
     profile = Profile(
         n_rows,
@@ -67,7 +70,7 @@ def with_profile(model: Model, inputs: Inputs, targets: Floats) -> Model:
         np.ascontiguousarray(knots),
         np.reshape(counts, knots.shape) / len(rows),
         encoded(bounds),
-        np.where(n_telling < _LEAST_FOR_RANGE, _NOWHERE, encoded(_far(bounds, central, zeros))),
+        np.where(n_telling < _LEAST_FOR_RANGE, _NOWHERE, far),
         shuffle_effects(encoding, model.ensemble, sample.take(slice(_TEXT_ROWS)), text_columns(encoding)),
     )
     if not model.intervals:
