@@ -136,6 +136,7 @@ def test_memory_does_not_grow_with_the_epochs(monkeypatch):
 
 def test_a_table_with_more_rows_than_are_scored_still_predicts_each_out_of_bag(monkeypatch):
     monkeypatch.setattr(NeuralBagRegressor, "_recipe", Recipe(most_scored_rows=400))
+    monkeypatch.setattr("neuralbag._model.ensemble._WIDENED_ROWS", 600)
     X, y = make_friedman1(2000, noise=1, random_state=0)
     model = NeuralBagRegressor(**SMALL).fit(X, y)
     left_out, by_bag = model._model.info.left_out, bag_predictions(model, X)[..., 0]

@@ -16,6 +16,7 @@ from .._oob.blend import Shrinkage
 from .._utils.threads import Threads, slices
 
 _TASK_COST = 5 * 10**8  # multiplications: long enough to be worth a thread, short enough for Ctrl-C
+_WIDENED_ROWS = 2**16  # at a time, since the views are another two or three copies of the table
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,14 @@ class Ensemble(Struct, frozen=True, eq=False, dict=True):
         self, inputs: Inputs, left_out: NDArray[np.bool_], threads: Threads
     ) -> NDArray[np.float64]:
         """(n_rows, n_outputs) from the bags that `left_out` (n_bags, n_rows) names, or NaN if none."""
+        parts = slices(inputs.n_rows, inputs.n_rows // _WIDENED_ROWS)
+        sums = [self._out_of_bag_sums(inputs.take(part), left_out[:, part], threads) for part in parts]
+        counts = left_out.sum(axis=0)
+        return self.shrunk(np.concatenate(sums) / np.where(counts, counts, np.nan)[:, None])
 
+    def _out_of_bag_sums(
+        self, inputs: Inputs, left_out: NDArray[np.bool_], threads: Threads
+    ) -> NDArray[np.float64]:
         def one_bag(bag: int) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
             rows = np.flatnonzero(left_out[bag]).astype(np.uint32)
             total = np.zeros((1, len(rows), self.shape.n_outputs))
@@ -71,13 +79,12 @@ class Ensemble(Struct, frozen=True, eq=False, dict=True):
             return rows, total[0]
 
         inputs = self.views.widen(inputs) if left_out.any() else inputs
-        sums, counts = np.zeros((left_out.shape[1], self.shape.n_outputs)), left_out.sum(axis=0)
+        sums = np.zeros((left_out.shape[1], self.shape.n_outputs))
         bags = np.flatnonzero(left_out.any(axis=1)).tolist()
         for first in range(0, len(bags), threads.count):
             for rows, total in threads.map(one_bag, bags[first : first + threads.count]):
                 sums[rows] += total
-        sums /= np.where(counts, counts, np.nan)[:, None]
-        return self.shrunk(sums)
+        return sums
 
     @cached_property
     def row_cost(self) -> int:
