@@ -178,7 +178,7 @@ def _spelling_notes(column: Column) -> list[str]:
 def _choose_task(values: Any, field: Column, task: str | None) -> tuple[NDArray[Any], str, str]:
     inferred, reason = _infer_task(values, field)
     if task:
-        inferred, reason = task, "--task says so"
+        inferred, reason = task, "the options say so"
     elif isinstance(field, Category) and len(values.categories) > max(_MOST_CLASS_CODES, len(values) / 2):
         raise ValueError(
             f"The target {field.name!r} has {len(values.categories):,} labels in {len(values):,} rows, "

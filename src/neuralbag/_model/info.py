@@ -18,7 +18,7 @@ WHY_NO_MORE_BAGS: dict[StopReason, str] = {
     "rule": "more would barely lower the error",
     "count": "that many were asked for",
     "cap": "that is the most allowed",
-    "budget": "more would take too long for a default fit; they could still help a little",
+    "budget": "more would take too long at this effort; they could still help a little",
     "time": "the time ran out",
 }
 METRIC_NAMES = {
