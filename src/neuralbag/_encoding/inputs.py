@@ -5,12 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._utils.arrays import Array2, ReadOnly
 from .tokens import NO_TOKENS, Tokens
+
+Numbers = ReadOnly[Array2[np.float32]]
+Codes = ReadOnly[Array2[np.uint16]]
 
 
 class Inputs(NamedTuple):
-    numbers: NDArray[np.float32]  # (n_rows, n_numbers), C order, finite
-    codes: NDArray[np.uint16]  # (n_rows, n_categories), C order; 0 is "nothing known"
+    numbers: Numbers  # (n_rows, n_numbers), C order, finite
+    codes: Codes  # (n_rows, n_categories), C order; 0 is "nothing known"
     tokens: Tokens = NO_TOKENS
 
     @property

@@ -6,13 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._utils.arrays import Array1, Array3, Floats, ReadOnly
+
 
 class Tokens(NamedTuple):
     """A cell is a span of *entries*. Cells may share entries, so moving a cell copies only its span."""
 
-    spans: NDArray[np.int64]  # (n_rows, n_columns, 2), C order: the start and the stop
-    ids: NDArray[np.uint32]  # (n_entries,): positions in the column's vocabulary, none twice in a cell
-    values: NDArray[np.float32]  # (n_entries,)
+    spans: ReadOnly[Array3[np.int64]]  # (n_rows, n_columns, 2), C order: the start and the stop
+    ids: ReadOnly[
+        Array1[np.uint32]
+    ]  # (n_entries,): positions in the column's vocabulary, none twice in a cell
+    values: ReadOnly[Floats]  # (n_entries,)
 
     @property
     def n_columns(self) -> int:

@@ -7,11 +7,15 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
+from .._networks.layout import Layout
+from .._networks.predict import prediction_code
 from .._networks.state import MOVING, Chunk, ChunkPlan, State, first_state
-from .._networks.trainer import Job
+from .._networks.train import training_code
+from .._networks.trainer import Job, ThreadTrainer
 from .._oob.bags import Bags
 from .._oob.rows import OobPredictions
-from .._oob.selection import Best, Selector
+from .._oob.selection import SELECTION_CODE, Best, Selector
+from .._utils.compiling import compiled
 from .._utils.fingerprint import fingerprint
 from .._utils.jit import clock
 from .checkpoint import Arrays
@@ -82,6 +86,7 @@ def train_wave(
     """Train the `chosen` candidates on `bags`. Waves with another `stream` start from other weights."""
     together = plan.settings.selection == "ensemble"
     runs = {i: _Run(data, plan.candidates[i], bags, together, (context.seed, stream, i)) for i in chosen}
+    _compile([run.candidate.layout for run in runs.values()], context)
     finished = _train(stage, data, list(runs.values()), context, observer)
     networks = {index: TrainedNetworks.kept_by(run.selector) for index, run in runs.items()}
     if not (networks := {index: kept for index, kept in networks.items() if not kept.diverged}):
@@ -92,6 +97,14 @@ def train_wave(
         bags.counts
     )
     return Harvest(networks, bags.out_of_bag, curves, work, finished)
+
+
+def _compile(layouts: Sequence[Layout], context: FitContext) -> None:
+    """All at once, so that every core takes a share."""
+    layouts = layouts if isinstance(context.trainer, ThreadTrainer) else []
+    training = (code for layout in layouts for code in training_code(layout))
+    predicting = (code for layout in layouts for code in prediction_code(layout))
+    compiled([*training, *SELECTION_CODE, *predicting], context.threads.count)
 
 
 class _Run:

@@ -6,16 +6,15 @@ optimiser stay in float32, and so do checks and predictions.
 """
 
 import os
-from typing import Any
 
 import numpy as np
 
-from .._utils.jit import helper, inlined
-from .dense import WIDE, backward_by, forward_by, gradients_by
-from .layout import NO_GRADIENT, ONES, WIDEST_TILE, Layout
+from .._utils.arrays import Floats
+from .._utils.jit import inlined, part
+from .dense import WIDE, Buffers, backward_by, forward_by, gradients_by
+from .layout import NO_GRADIENT, ONES, WIDEST_TILE, LayerLine, Layout, Size
 from .simd import HAS_BFLOAT16, LANES, add_outer_of_pairs, load, pair, store, zeros
 
-_Array = Any  # inside compiled code: a flat, contiguous array
 _FEWEST_INPUTS = 16  # with fewer, pairing costs more than it saves
 
 _forward = forward_by(WIDE, add_outer_of_pairs)
@@ -23,9 +22,9 @@ _backward_wide, _backward_one = (backward_by(count, add_outer_of_pairs) for coun
 _gradients = gradients_by(4, add_outer_of_pairs)
 
 
-def room_for_pairs(layout: Layout) -> tuple[int, _Array]:
+def room_for_pairs(layout: Layout) -> tuple[int, Floats]:
     """The spare lines that a buffer needs, and an array for paired weights, empty if none are to be."""
-    layers = [layer for layer in layout.layers if suits_pairs.py_func(layer)]  # type: ignore[attr-defined]
+    layers = [layer for layer in layout.layers if suits_pairs(layer)]
     if not (layers and HAS_BFLOAT16 and os.environ.get("NEURALBAG_BFLOAT16") != "0"):
         return 0, np.zeros(0, np.float32)
     size = max((layer.n_in // 2 + 2) * layer.n_out for layer in layers)
@@ -33,21 +32,21 @@ def room_for_pairs(layout: Layout) -> tuple[int, _Array]:
 
 
 @inlined
-def suits_pairs(layer: Any) -> bool:
+def suits_pairs(layer: LayerLine) -> bool:
     return layer[0] == 1 and layer[1] >= _FEWEST_INPUTS and layer[2] % WIDEST_TILE == 0
 
 
 @inlined
-def _pair_up(target: _Array, to: int, source: _Array, first: int, second: int, length: int) -> None:
+def _pair_up(target: Floats, to: int, source: Floats, first: int, second: int, length: int) -> None:
     """Pair two runs of numbers; a `second` below 0 stands for zeros."""
     for i in range(0, length, LANES):
         other = load(source, second + i, 0, 1, LANES) if second >= 0 else zeros(1, LANES)
         store(target, to + i, 0, pair(load(source, first + i, 0, 1, LANES), other))
 
 
-@helper
+@part(LANES)
 def paired_forward(
-    layer: Any, weights: _Array, values: _Array, slopes: _Array, pairs: _Array, spare: int, size: Any
+    layer: LayerLine, weights: Floats, values: Floats, slopes: Floats, pairs: Floats, spare: int, size: Size
 ) -> None:
     _, n_in, n_out, inputs_at, outputs_at, weights_at, activation, _ = layer
     (rows, stride), half = size, (n_in + 1) // 2
@@ -60,8 +59,10 @@ def paired_forward(
     _forward(0, (1, half, n_out, spare, outputs_at, 0, activation, 0), pairs, values, slopes, size)
 
 
-@helper
-def paired_backward(layer: Any, weights: _Array, arrays: Any, pairs: _Array, spare: int, size: Any) -> None:
+@part(LANES)
+def paired_backward(
+    layer: LayerLine, weights: Floats, arrays: Buffers, pairs: Floats, spare: int, size: Size
+) -> None:
     _, n_in, n_out, inputs_at, outputs_at, weights_at, _, input_gradient = layer
     (_, values, deltas), (rows, stride) = arrays, size
     half = rows // 2

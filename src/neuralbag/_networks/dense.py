@@ -8,8 +8,9 @@ any layer. Each does whole blocks from unit `first` on, and returns the first un
 from collections.abc import Callable
 from typing import Any
 
-from .._utils.jit import helper, inlined
-from .layout import RELU, SLOPED_GRADIENT
+from .._utils.arrays import Floats
+from .._utils.jit import inlined
+from .layout import RELU, SLOPED_GRADIENT, LayerLine, Size
 from .simd import (
     LANES,
     MANY_REGISTERS,
@@ -24,7 +25,7 @@ from .simd import (
     zeros,
 )
 
-_Array = Any  # inside compiled code: a flat, contiguous array
+Buffers = tuple[Floats, Floats, Floats]  # the gradient, the values and the deltas
 
 # A block's accumulators fill half of the vector registers.
 WIDE, _GRADIENT_INS = (8, 4) if MANY_REGISTERS else (4, 2)
@@ -32,7 +33,7 @@ WIDE, _GRADIENT_INS = (8, 4) if MANY_REGISTERS else (4, 2)
 
 def weighted_sum_by(count: int, add: Any = add_outer) -> Callable[..., Any]:
     @inlined
-    def weighted_sum(total: Any, weights: _Array, w: int, steps: Any, x: _Array, at: int, n: int) -> Any:
+    def weighted_sum(total: Any, weights: Floats, w: int, steps: Any, x: Floats, at: int, n: int) -> Any:
         """Add `n` weighted lines of x to each unit. `steps` go between units, weights and lines."""
         unit_step, weight_step, stride = steps
         for i in range(n):
@@ -46,8 +47,10 @@ def weighted_sum_by(count: int, add: Any = add_outer) -> Callable[..., Any]:
 def forward_by(count: int, add: Any = add_outer) -> Callable[..., int]:
     weighted_sum = weighted_sum_by(count, add)
 
-    @helper
-    def forward(first: int, layer: Any, weights: _Array, values: _Array, slopes: _Array, size: Any) -> int:
+    @inlined
+    def forward(
+        first: int, layer: LayerLine, weights: Floats, values: Floats, slopes: Floats, size: Size
+    ) -> int:
         groups, n_in, n_out, inputs_at, outputs_at, weights_at, activation, _ = layer
         rows, stride = size
         last = n_out - (n_out - first) % count
@@ -71,8 +74,8 @@ def forward_by(count: int, add: Any = add_outer) -> Callable[..., int]:
 def backward_by(count: int, add: Any = add_outer) -> Callable[..., int]:
     weighted_sum = weighted_sum_by(count, add)
 
-    @helper
-    def backward(first: int, layer: Any, weights: _Array, deltas: _Array, size: Any) -> int:
+    @inlined
+    def backward(first: int, layer: LayerLine, weights: Floats, deltas: Floats, size: Size) -> int:
         """Compute the inputs' deltas, over the slopes that the forward pass left there."""
         groups, n_in, n_out, inputs_at, outputs_at, weights_at, _, input_gradient = layer
         rows, stride = size
@@ -98,7 +101,7 @@ def _gradient_by(ins: int, outs: int, add: Any) -> Callable[..., None]:
     width = TILE if n_sums <= 4 and add is add_outer else LANES
 
     @inlined
-    def add_gradient(arrays: Any, w: int, n_out: int, x: int, d: int, size: Any) -> None:
+    def add_gradient(arrays: Buffers, w: int, n_out: int, x: int, d: int, size: Size) -> None:
         (gradient, values, deltas), (rows, stride) = arrays, size
         total = zeros(n_sums, width)
         for row in range(0, rows, width):
@@ -112,9 +115,9 @@ def _gradient_by(ins: int, outs: int, add: Any) -> Callable[..., None]:
 def gradients_by(outs: int, add: Any = add_outer) -> Callable[..., int]:
     add_block, add_line = _gradient_by(_GRADIENT_INS, outs, add), _gradient_by(1, outs, add)
 
-    @helper
-    def gradients(first: int, layer: Any, arrays: Any, ones_at: int, size: Any) -> int:
-        """Add the weights' gradient. `arrays` is (gradient, values, deltas)."""
+    @inlined
+    def gradients(first: int, layer: LayerLine, arrays: Buffers, ones_at: int, size: Size) -> int:
+        """Add the weights' gradient."""
         groups, n_in, n_out, inputs_at, outputs_at, weights_at, _, _ = layer
         stride = size[1]
         last, in_blocks = n_out - (n_out - first) % outs, n_in - n_in % _GRADIENT_INS

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from .._encoding.encoding import TokenCount
 from .._encoding.views import View, Views
 from .._losses import AnyLoss, Head
-from .._utils.jit import read_only
+from .._utils.arrays import Array1, ReadOnly, Table, read_only
 from .spec import TunedNetwork
 
 ONES, TARGETS, ROW_WEIGHTS, INPUTS = range(4)  # the buffer's first lines
@@ -27,6 +27,9 @@ WIDEST_TILE = 32  # rows and weights are padded for the widest CPU, so that no s
 _ACTIVATIONS = {"relu": RELU, "silu": SILU, "tanh": TANH, "cosine": COSINE}
 _LOOKUP_WIDTH = 8
 _TOKEN_COST = 60  # of one token in a row, for every four units that it feeds
+
+LayerLine = tuple[int, int, int, int, int, int, int, int]  # a Layer in compiled code
+Size = tuple[int, int]  # of a buffer: the rows in use, in whole tiles, and the stride from unit to unit
 
 
 class Layer(NamedTuple):
@@ -81,10 +84,10 @@ class TokenTable(NamedTuple):
 class Wiring(NamedTuple):
     """A layout as the kernels take it."""
 
-    layers: NDArray[np.int64]  # a line for each Layer
-    numbers: NDArray[np.int64]  # the columns of the table's numbers that are read
-    categories: NDArray[np.int64]  # a line for each Category
-    token_tables: NDArray[np.int64]  # a line for each TokenTable
+    layers: Table  # a line for each Layer
+    numbers: ReadOnly[Array1[np.int64]]  # the columns of the table's numbers that are read
+    categories: Table  # a line for each Category
+    token_tables: Table  # a line for each TokenTable
     head: Head
 
 

@@ -4,23 +4,22 @@ Adam would move a level that it has seen once as far as a common one, however sm
 Here a table's lines share one normaliser, so a rare level moves in proportion to its evidence.
 """
 
-from typing import Any
-
 import numpy as np
 
-from .._utils.jit import helper
+from .._encoding.inputs import Codes
+from .._utils.arrays import Array2, Floats, Rows, Table
+from .._utils.jit import part
 from .layout import ONE_HOT
 from .passes import category
-from .simd import TILE, load, store
+from .simd import LANES, TILE, load, store
 from .state import AVERAGE, MOMENT, TINY, WEIGHTS, Optimiser
 
-_Array = Any  # inside compiled code: a flat, contiguous array
 _unsigned = np.uintp
 
 
-@helper
+@part(LANES)
 def step_lookups(
-    categories: Any, codes: Any, rows: _Array, arrays: Any, gradient: _Array, rate: float
+    categories: Table, codes: Codes, rows: Rows, arrays: Array2[np.float32], gradient: Floats, rate: float
 ) -> None:
     """Move each line by `rate` × its gradient / √(its rows × the table's mean square), and clear that."""
     weights, counts = arrays[WEIGHTS], arrays[MOMENT]  # these lines have no momentum, and leave zeros there
@@ -47,8 +46,8 @@ def step_lookups(
                     gradient[_unsigned(k)] = 0
 
 
-@helper
-def sweep_lookups(optimiser: Optimiser, arrays: Any, fresh: float) -> None:
+@part(LANES)
+def sweep_lookups(optimiser: Optimiser, arrays: Array2[np.float32], fresh: float) -> None:
     """The decay and the moving average of a whole period of steps."""
     weights, average = arrays[WEIGHTS], arrays[AVERAGE]
     fresh = min(fresh * optimiser.sweep_period, 1.0)

@@ -3,17 +3,14 @@
 Every direction then learns at about the same pace, so a small network needs far fewer epochs.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from .._utils.jit import helper, inlined
+from .._utils.arrays import Array2, Floats
+from .._utils.jit import part
 from .dense import WIDE, weighted_sum_by
-from .simd import TILE, add_lane_sums, load, store, zeros
+from .simd import LANES, TILE, add_lane_sums, load, store, zeros
 from .state import MOMENTUM, NEWTON_SCHULZ, TINY, Optimiser
-
-_Array = Any  # inside compiled code: a flat, contiguous array
 
 
 def new_scratch(optimiser: Optimiser) -> NDArray[np.float32]:
@@ -24,9 +21,9 @@ def new_scratch(optimiser: Optimiser) -> NDArray[np.float32]:
 _weighted_sum = weighted_sum_by(WIDE)
 
 
-@inlined
-def _multiply(
-    out: _Array, left: _Array, steps: Any, right: _Array, n_lines: int, n_inner: int, n: int
+@part(LANES)
+def multiply(
+    out: Floats, left: Floats, steps: tuple[int, int], right: Floats, n_lines: int, n_inner: int, n: int
 ) -> None:
     """`out` and `right` are n wide; `steps` go down `left` and along it. Lines round up to WIDE."""
     for line in range(0, n_lines, WIDE):
@@ -35,9 +32,14 @@ def _multiply(
             store(out, line * n + at, n, total)
 
 
-@helper
+@part(LANES)
 def step_matrices(
-    optimiser: Optimiser, weights: _Array, moment: _Array, gradient: _Array, batch: int, scratch: Any
+    optimiser: Optimiser,
+    weights: Floats,
+    moment: Floats,
+    gradient: Floats,
+    batch: int,
+    scratch: Array2[np.float32],
 ) -> None:
     """Comes before AdamW's step, which updates the momentum and decays these weights with the others."""
     a, b, c = NEWTON_SCHULZ
@@ -61,13 +63,13 @@ def step_matrices(
             store(x, at, 0, load(x, at, 0, 1, TILE) * shrink)
 
         for _ in range(optimiser.muon_steps):  # X ← X (a + b G + c G²), where G = XᵀX
-            _multiply(gram, x, (1, n), x, n, n_in, n)
-            _multiply(factor, gram, (1, n), gram, n, n, n)
+            multiply(gram, x, (1, n), x, n, n_in, n)
+            multiply(factor, gram, (1, n), gram, n, n, n)
             for at in range(0, n * n, TILE):
                 store(factor, at, 0, load(gram, at, 0, 1, TILE) * b + load(factor, at, 0, 1, TILE) * c)
             for unit in range(n):
                 factor[np.uintp(unit * (n + 1))] += a
-            _multiply(spare, x, (n, 1), factor, n_in, n, n)
+            multiply(spare, x, (n, 1), factor, n_in, n, n)
             x, spare = spare, x
 
         rate = optimiser.muon_rate * np.sqrt(max(n_in, n))  # so that a weight moves about as under Adam

@@ -1,22 +1,23 @@
 """What surrounds the layers in a pass over some rows: inputs in, outputs and the loss's slope out."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._encoding.inputs import Inputs
+from .._encoding.inputs import Codes, Inputs, Numbers
 from .._encoding.tokens import NO_TOKENS, Tokens
-from .._losses import EXP, SOFTMAX, SQUAREPLUS
+from .._losses import EXP, IDENTITY, SOFTMAX, SQUAREPLUS, Head
 from .._losses.base import KNEE, LEAST_LOG
-from .._utils.jit import helper, inlined, read_only
+from .._utils.arrays import Array1, Floats, ReadOnly, Rows, Table, read_only
+from .._utils.jit import inlined, part
 from .activations import LOG2_E, exp2
-from .layers import forward
-from .layout import INPUTS, ONE_HOT, ONES, ROW_WEIGHTS, TARGETS, Layout, Wiring
-from .simd import TILE, at_least, at_most, is_above, is_equal, load, square_root, store, zeros
+from .layers import FORWARD_PARTS, forward
+from .layout import INPUTS, ONE_HOT, ONES, ROW_WEIGHTS, TARGETS, Layout, Size, Wiring
+from .simd import LANES, TILE, at_least, at_most, is_above, is_equal, load, square_root, store, zeros
 from .tokens import sum_tokens
 
-_Array = Any  # inside compiled code: a flat, contiguous array
 _unsigned = np.uintp  # an index of this type is not checked for being negative
 _CACHE_LINE = 16  # floats
 
@@ -56,23 +57,24 @@ def whole_tiles(count: int) -> int:
     return (count + TILE - 1) // TILE * TILE
 
 
-@helper
-def gather_numbers(wiring: Wiring, numbers: Any, rows: _Array, values: _Array, stride: int) -> None:
-    columns = wiring.numbers
+@part(LANES)
+def gather_numbers(
+    columns: ReadOnly[Array1[np.int64]], numbers: Numbers, rows: Rows, values: Floats, stride: int
+) -> None:
     for r in range(len(rows)):
         for unit in range(len(columns)):
             values[_unsigned((INPUTS + unit) * stride + r)] = numbers[rows[r], _unsigned(columns[unit])]
 
 
 @inlined
-def category(categories: Any, index: int) -> Any:
+def category(categories: Table, index: int) -> Any:
     line = categories[index]
     return line[0], line[1], line[2], line[3], _unsigned(line[4])
 
 
-@helper
+@part(LANES)
 def _gather_categories(
-    categories: Any, codes: Any, weights: _Array, rows: _Array, values: _Array, stride: int
+    categories: Table, codes: Codes, weights: Floats, rows: Rows, values: Floats, stride: int
 ) -> None:
     for index in range(len(categories)):
         _, width, at, weights_at, column = category(categories, index)
@@ -90,9 +92,9 @@ def _gather_categories(
                     ]
 
 
-@helper
+@part(LANES)
 def add_category_gradients(
-    categories: Any, codes: Any, gradient: _Array, rows: _Array, deltas: _Array, stride: int
+    categories: Table, codes: Codes, gradient: Floats, rows: Rows, deltas: Floats, stride: int
 ) -> None:
     for index in range(len(categories)):
         _, width, at, weights_at, column = category(categories, index)
@@ -110,32 +112,51 @@ def output_lines(wiring: Wiring, stride: int) -> tuple[int, int]:
     return wiring.layers[-1, 4] * stride, wiring.layers[-1, 2]
 
 
-@helper
+@inlined
 def run(
-    wiring: Wiring, inputs: Inputs, weights: _Array, rows: _Array, values: _Array, training: Any, stride: int
+    wiring: Wiring, inputs: Inputs, weights: Floats, rows: Rows, values: Floats, training: Any, stride: int
 ) -> None:
     """The one forward pass, for training and prediction alike, once the numbers are gathered.
 
     `training` is the arrays for slopes and for paired weights; otherwise both are empty.
     """
-    _gather_categories(wiring.categories, inputs.codes, weights, rows, values, stride)
-    sum_tokens(wiring.token_tables, inputs.tokens, weights, rows, values, stride)
+    if len(wiring.categories):
+        _gather_categories(wiring.categories, inputs.codes, weights, rows, values, stride)
+    if len(wiring.token_tables):
+        sum_tokens(wiring.token_tables, inputs.tokens, weights, rows, values, stride)
     slopes, pairs = training
     forward(wiring.layers, weights, values, slopes, pairs, (whole_tiles(len(rows)), stride))
-    (start, n_outputs), head = output_lines(wiring, stride), wiring.head
+    if wiring.head.link != IDENTITY:
+        _link_outputs(wiring.head, output_lines(wiring, stride), values, slopes, (len(rows), stride))
+
+
+def forward_parts(layout: Layout) -> list[Callable[..., None]]:
+    """Those that `gather_numbers` and `run` call for this network."""
+    return [
+        *FORWARD_PARTS,
+        *[sum_tokens] * bool(layout.token_tables),
+        *[_link_outputs] * (layout.head.link != IDENTITY),
+        *[_gather_categories] * bool(layout.categories),
+        gather_numbers,
+    ]
+
+
+@part(LANES)
+def _link_outputs(head: Head, lines: tuple[int, int], values: Floats, slopes: Floats, size: Size) -> None:
+    (start, n_outputs), (n_rows, stride) = lines, size
     if head.link == SQUAREPLUS:
-        for at in range(start, start + len(rows), TILE):
+        for at in range(start, start + n_rows, TILE):
             z = load(values, at, 0, 1, TILE)
             size = at_least(z, 0.0 - z)  # in this form no digits cancel
             store(values, at, 0, at_least(z, 0.0) + KNEE / 2 / (size + square_root(z * z + KNEE)))
     elif head.link == EXP:
-        for at in range(start, start + len(rows), TILE):
+        for at in range(start, start + n_rows, TILE):
             z = at_most(at_least(load(values, at, 0, 1, TILE), LEAST_LOG), head.most_log) * LOG2_E
             store(values, at, 0, exp2(z))
             if slopes.size:
                 store(slopes, at, 0, exp2(z * head.exponent))
     elif head.link == SOFTMAX:
-        for first in range(start, start + len(rows), TILE):
+        for first in range(start, start + n_rows, TILE):
             end = first + n_outputs * stride
             top, total = load(values, first, 0, 1, TILE), zeros(1, TILE)
             for at in range(first, end, stride):
@@ -148,10 +169,10 @@ def run(
                 store(values, at, 0, load(values, at, 0, 1, TILE) / total)
 
 
-@helper
-def set_output_deltas(wiring: Wiring, n_rows: int, values: _Array, deltas: _Array, stride: int) -> None:
+@part(LANES)
+def set_output_deltas(head: Head, lines: tuple[int, int], values: Floats, deltas: Floats, size: Size) -> None:
     """The loss's slope, as `Head` describes it. Under EXP, `run` has left its factor in `deltas`."""
-    (start, n_outputs), head = output_lines(wiring, stride), wiring.head
+    (start, n_outputs), (n_rows, stride) = lines, size
     for output in range(n_outputs):
         for r in range(0, n_rows, TILE):
             target = load(values, TARGETS * stride + r, 0, 1, TILE)

@@ -1,14 +1,16 @@
 """Run trained networks, on the forward pass that trained them."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
-from .._utils.jit import kernel, read_only, writable
+from .._utils.arrays import Array1, Array2, Array3, Floats, ReadOnly, Rows, read_only, writable
+from .._utils.compiling import compiled
+from .._utils.jit import kernel
 from .layout import Layout, Wiring, padded
-from .passes import for_kernel, gather_numbers, new_buffers, output_lines, run, stride_for
+from .passes import for_kernel, forward_parts, gather_numbers, new_buffers, output_lines, run, stride_for
 from .simd import FLUSH_DENORMALS, LANES, swap_float_mode
 
 _SLAB = 128
@@ -16,14 +18,21 @@ _SLAB = 128
 
 @kernel(LANES)
 def _add_outputs(
-    wiring: Wiring, inputs: Inputs, members: Any, rows: Any, totals: Any, values: Any, slab: int, stride: int
+    wiring: Wiring,
+    inputs: Inputs,
+    members: tuple[Array2[np.float32], ReadOnly[Array1[np.float64]], ReadOnly[Array1[np.intp]]],
+    rows: Rows,
+    totals: Array3[np.float64],
+    values: Floats,
+    slab: int,
+    stride: int,
 ) -> None:
     weights, shares, slots = members
     mode = swap_float_mode(FLUSH_DENORMALS)
     at, n_outputs = output_lines(wiring, stride)
     for start in range(0, len(rows), slab):
         some = rows[start : start + slab]
-        gather_numbers(wiring, inputs.numbers, some, values, stride)
+        gather_numbers(wiring.numbers, inputs.numbers, some, values, stride)
         for member in range(len(weights)):
             run(wiring, inputs, weights[member], some, values, (values[:0], values[:0]), stride)
             total = totals[slots[member], start:]
@@ -31,6 +40,10 @@ def _add_outputs(
                 for r in range(len(some)):
                     total[r, output] += shares[member] * values[np.uintp(at + output * stride + r)]
     swap_float_mode(mode)
+
+
+def prediction_code(layout: Layout) -> list[Callable[..., None]]:
+    return [_add_outputs, *forward_parts(layout)]
 
 
 def add_outputs(
@@ -47,8 +60,8 @@ def add_outputs(
     `totals` is (n_slots, len(rows), n_outputs) and contiguous. Classes come as probabilities.
     """
     slab = min(_SLAB, padded(max(len(rows), 1)))
-    # The types that training passes, so that the forward pass is compiled once for both.
     members = writable(weights, np.float32), read_only(shares, np.float64), read_only(slots, np.intp)
     values, rows = new_buffers(layout, slab, 1)[0], writable(rows, np.uint32)
     inputs = for_kernel(inputs, layout)
+    compiled(prediction_code(layout))
     _add_outputs(layout.wiring, inputs, members, rows, totals, values, slab, stride_for(slab))

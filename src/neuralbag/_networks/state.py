@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
+from .._utils.arrays import Array1, Array2, Array3, Array4, Floats, ReadOnly
 from .layout import COSINE, ONE_HOT, TANH, Layout
 from .monotone import weight_bounds, within_bounds
 
@@ -27,20 +28,20 @@ class TrainingArrays(NamedTuple):
     """The one copy of the table that all bags share."""
 
     inputs: Inputs
-    targets: NDArray[np.float32]  # (n_rows,): standardised numbers, or class codes
-    weights: NDArray[np.float32]  # (n_rows,)
+    targets: ReadOnly[Floats]  # (n_rows,): standardised numbers, or class codes
+    weights: ReadOnly[Floats]  # (n_rows,)
 
 
 class State(NamedTuple):
     """Some bags' networks of one layout, between two steps. Every field's first axis is the bag."""
 
-    arrays: NDArray[np.float32]  # (n_bags, 4, n_weights)
-    counters: NDArray[np.uint64]  # (n_bags, 3)
-    counts: NDArray[np.uint8]  # (n_bags, n_rows): a row is trained once, with its count as a weight
-    order: NDArray[np.uint32]  # (n_bags, most rows): the bag's distinct rows, shuffled as they are drawn
-    n_trained: NDArray[np.int64]  # (n_bags,)
-    oob_rows: NDArray[np.uint32]  # (n_bags, most out-of-bag rows): the rows that each check predicts
-    n_oob: NDArray[np.int64]  # (n_bags,)
+    arrays: Array3[np.float32]  # (n_bags, 4, n_weights)
+    counters: Array2[np.uint64]  # (n_bags, 3)
+    counts: Array2[np.uint8]  # (n_bags, n_rows): a row is trained once, with its count as a weight
+    order: Array2[np.uint32]  # (n_bags, most rows): the bag's distinct rows, shuffled as they are drawn
+    n_trained: Array1[np.int64]  # (n_bags,)
+    oob_rows: Array2[np.uint32]  # (n_bags, most out-of-bag rows): the rows that each check predicts
+    n_oob: Array1[np.int64]  # (n_bags,)
 
     def part(self, bags: slice) -> "State":
         return State._make(field[bags] for field in self)
@@ -56,8 +57,8 @@ class ChunkPlan:
 class Chunk(NamedTuple):
     """What each check saw."""
 
-    outputs: NDArray[np.float32]  # (n_bags, n_checks, most out-of-bag rows, n_outputs); unset past n_oob
-    weights: NDArray[np.float32]  # (n_bags, n_checks, n_weights), averaged
+    outputs: Array4[np.float32]  # (n_bags, n_checks, most out-of-bag rows, n_outputs); unset past n_oob
+    weights: Array3[np.float32]  # (n_bags, n_checks, n_weights), averaged
 
 
 def empty_chunk(layout: Layout, state: State, plan: ChunkPlan) -> Chunk:
@@ -71,12 +72,12 @@ def empty_chunk(layout: Layout, state: State, plan: ChunkPlan) -> Chunk:
 class Optimiser(NamedTuple):
     """The settings of AdamW, the moving average, Muon, sparsity, and the lookup and token tables."""
 
-    rates: NDArray[np.float32]  # (tokens_at,)
-    kept: NDArray[np.float32]  # (tokens_at,): the share of each weight that its decay leaves
+    rates: Floats  # (tokens_at,)
+    kept: Floats  # (tokens_at,): the share of each weight that its decay leaves
     square_average: float
     average: float
     average_ramp: float
-    matrices: NDArray[np.int64]  # where Muon steps in Adam's place: (weights_at, n_in, n_out) for each
+    matrices: Array2[np.int64]  # where Muon steps in Adam's place: (weights_at, n_in, n_out) for each
     muon_rate: float
     muon_steps: int
     scales_at: int
@@ -85,7 +86,7 @@ class Optimiser(NamedTuple):
     adam_from: int  # as in Layout
     lookup_rate: float
     sweep_period: int  # steps from one decay and average of those tables to the next
-    bounds: NDArray[np.float32]  # as from `weight_bounds`
+    bounds: Array2[np.float32]  # as from `weight_bounds`
     token_rate: float
     token_penalty: float
     token_growth: float

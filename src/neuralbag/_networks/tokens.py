@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 
 from .._encoding.tokens import Tokens
-from .._utils.jit import helper, inlined
+from .._utils.arrays import Array2, Floats, Rows, Table
+from .._utils.jit import inlined, part
 from .layout import Layout
-from .simd import TILE, at_least, load, prefetch, store, store_lanes, zeros
+from .simd import LANES, TILE, at_least, load, prefetch, store, store_lanes, zeros
 from .state import AVERAGE, MOMENT, SQUARE, STEPS, TINY, WEIGHTS, Optimiser, State, TrainingArrays
 
-_Array = Any  # inside compiled code: a flat, contiguous array
 _unsigned = np.uintp
 
 _OVERLAP_ROWS = 512
@@ -51,23 +51,21 @@ def measure_overlaps(data: TrainingArrays, layout: Layout, state: State) -> None
             state.arrays[bag, SQUARE, table.weights].reshape(-1, table.width)[ids] = overlaps[:, None]
 
 
+@inlined
 def sweep_period(n_weights: int, batch: int) -> int:
     """Steps from one pass over a whole table to the next."""
     return min(n_weights // (_SWEPT_PER_ROW * batch) + 1, _LONGEST_SWEEP_PERIOD)
 
 
-_sweep_period = inlined(sweep_period)
-
-
 @inlined
-def _table(tables: Any, index: int) -> Any:
+def _table(tables: Table, index: int) -> Any:
     line = tables[index]
     return line[1], line[2], line[3], line[4]
 
 
-@helper
+@part(LANES)
 def sum_tokens(
-    tables: Any, tokens: Tokens, weights: _Array, rows: _Array, values: _Array, stride: int
+    tables: Table, tokens: Tokens, weights: Floats, rows: Rows, values: Floats, stride: int
 ) -> None:
     spans, ids, sizes = tokens
     for column in range(len(tables)):
@@ -92,8 +90,10 @@ def sum_tokens(
                 values[_unsigned((at + k) * stride + r)] = one
 
 
-@helper
-def keep_token_deltas(tables: Any, deltas: _Array, stride: int, kept: Any, start: int, n_rows: int) -> None:
+@part(LANES)
+def keep_token_deltas(
+    tables: Table, deltas: Floats, stride: int, kept: Array2[np.float32], start: int, n_rows: int
+) -> None:
     """From a slab's buffer to the batch's (rows, width) for each table, as the step comes after all slabs."""
     for column in range(len(tables)):
         width, at, _, _ = _table(tables, column)
@@ -102,9 +102,15 @@ def keep_token_deltas(tables: Any, deltas: _Array, stride: int, kept: Any, start
                 kept[column, _unsigned((start + r) * width + k)] = deltas[_unsigned((at + k) * stride + r)]
 
 
-@helper
+@part(LANES)
 def step_tokens(
-    tables: Any, tokens: Tokens, optimiser: Optimiser, arrays: Any, rows: _Array, kept: Any, progress: Any
+    tables: Table,
+    tokens: Tokens,
+    optimiser: Optimiser,
+    arrays: Array2[np.float32],
+    rows: Rows,
+    kept: Array2[np.float32],
+    progress: tuple[int, int, float, float],
 ) -> None:
     """`progress` is the step, the planned batch, this one's share of the bag, and the average's share."""
     step, batch, share, fresh = progress
@@ -120,7 +126,7 @@ def step_tokens(
         for at in range(len(rows) * width):
             deltas[at] *= 1 / usual
 
-        period = _sweep_period(stop - weights_at, batch)
+        period = sweep_period(stop - weights_at, batch)
         if (step - 1) % period == 0:
             rate, decay = optimiser.token_rate, optimiser.token_penalty * share * period
             newest = min(fresh * period, 1.0)

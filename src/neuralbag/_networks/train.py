@@ -1,18 +1,21 @@
 """The CPU trainer: `advance` takes some bags' networks through a chunk of checks."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
-from .._utils.jit import helper, inlined, kernel, read_only, writable
+from .._utils.arrays import Array1, Array2, Floats, ReadOnly, Rows, read_only, writable
+from .._utils.compiling import compiled
+from .._utils.jit import inlined, kernel, part
 from .bfloat16 import room_for_pairs
-from .layers import backward
+from .layers import BACKWARD_PARTS, backward
 from .layout import ROW_WEIGHTS, TARGETS, Layout, Wiring, padded
 from .lookups import step_lookups, sweep_lookups
-from .muon import new_scratch, step_matrices
+from .muon import multiply, new_scratch, step_matrices
 from .passes import (
     add_category_gradients,
     for_kernel,
+    forward_parts,
     gather_numbers,
     new_buffers,
     output_lines,
@@ -54,13 +57,14 @@ from .state import (
 )
 from .tokens import keep_token_deltas, measure_overlaps, step_tokens
 
-_Array = Any  # inside compiled code: a flat, contiguous array
+_Matrix = Array2[np.float32]
+_Scratch = tuple[_Matrix, int, int, Floats, Rows, _Matrix, Floats, _Matrix]
 _unsigned = np.uint64
 _SLAB_UNITS = 2**16  # floats in a buffer that stays in the second-level cache beside its twin
 
 
-@helper
-def draw_rows(order: _Array, counters: _Array, rows: _Array) -> None:
+@inlined
+def draw_rows(order: Rows, counters: Array1[np.uint64], rows: Rows) -> None:
     """Fill `rows` with the next of a Fisher-Yates shuffle, which starts again when it runs out."""
     cursor, stream, n_rows = counters[CURSOR], counters[STREAM], _unsigned(len(order))
     for r in range(len(rows)):
@@ -72,24 +76,32 @@ def draw_rows(order: _Array, counters: _Array, rows: _Array) -> None:
     counters[CURSOR], counters[STREAM] = cursor, stream
 
 
-@helper
-def _gather_targets(data: TrainingArrays, counts: _Array, rows: _Array, values: _Array, stride: int) -> None:
+@part(LANES)
+def _gather_targets(
+    columns: tuple[ReadOnly[Floats], ReadOnly[Floats], Array1[np.uint8]],
+    rows: Rows,
+    values: Floats,
+    stride: int,
+) -> None:
+    all_targets, all_weights, counts = columns
     targets, weights = values[TARGETS * stride :], values[ROW_WEIGHTS * stride :]
     for r in range(len(rows)):
-        targets[r] = data.targets[rows[r]]
-        weights[r] = data.weights[rows[r]] * np.float32(counts[rows[r]])
+        targets[r] = all_targets[rows[r]]
+        weights[r] = all_weights[rows[r]] * np.float32(counts[rows[r]])
     for r in range(len(rows), whole_tiles(len(rows))):
         weights[_unsigned(r)] = 0
 
 
-@helper
-def _update(optimiser: Optimiser, arrays: Any, gradient: _Array, step: Any, batch: int, fresh: float) -> None:
+@part(LANES)
+def _update(
+    optimiser: Optimiser, arrays: Array2[np.float32], gradient: Floats, step: int, batch: int, fresh: float
+) -> None:
     """One step of sparsity, AdamW and the moving average, which also clears the gradient."""
     weights, average, moment, square = arrays[WEIGHTS], arrays[AVERAGE], arrays[MOMENT], arrays[SQUARE]
     beta = optimiser.square_average
     root = np.sqrt(1 - beta**step)
     size, epsilon = root / (1 - MOMENTUM**step), EPSILON * root  # Adam's bias corrections
-    if step % optimiser.sweep_period == 0:
+    if optimiser.adam_from and step % optimiser.sweep_period == 0:
         sweep_lookups(optimiser, arrays, fresh)
     for scale in range(optimiser.n_sparse):
         place = _unsigned(optimiser.scales_at + 2 * scale)  # each is followed by its unused bias
@@ -118,7 +130,7 @@ def _step(
     state: State,
     bag: int,
     batch: int,
-    scratch: Any,
+    scratch: _Scratch,
     gathered: bool,
 ) -> None:
     buffers, slab, stride, gradient, drawn, matrices, pairs, token_deltas = scratch
@@ -131,13 +143,15 @@ def _step(
     for start in range(0, batch, slab):
         rows = batch_rows[start : start + slab]
         if not (gathered and len(rows) == len(order)):  # a full batch that fits one slab stays put
-            gather_numbers(wiring, data.inputs.numbers, rows, values, stride)
-            _gather_targets(data, state.counts[bag], rows, values, stride)
+            gather_numbers(wiring.numbers, data.inputs.numbers, rows, values, stride)
+            _gather_targets((data.targets, data.weights, state.counts[bag]), rows, values, stride)
         run(wiring, data.inputs, weights, rows, values, (deltas, pairs), stride)
-        set_output_deltas(wiring, len(rows), values, deltas, stride)
+        set_output_deltas(wiring.head, output_lines(wiring, stride), values, deltas, (len(rows), stride))
         backward(wiring.layers, weights, (gradient, values, deltas), pairs, (whole_tiles(len(rows)), stride))
-        add_category_gradients(wiring.categories, codes, gradient, rows, deltas, stride)
-        keep_token_deltas(wiring.token_tables, deltas, stride, token_deltas, start, len(rows))
+        if len(wiring.categories):
+            add_category_gradients(wiring.categories, codes, gradient, rows, deltas, stride)
+        if len(wiring.token_tables):
+            keep_token_deltas(wiring.token_tables, deltas, stride, token_deltas, start, len(rows))
     state.counters[bag, STEPS] += _unsigned(1)
     step = np.int64(state.counters[bag, STEPS])
     fresh = max(1 - optimiser.average, optimiser.average_ramp / (step - 1 + optimiser.average_ramp))
@@ -148,7 +162,8 @@ def _step(
         )
     if optimiser.adam_from:
         step_lookups(wiring.categories, codes, batch_rows, state.arrays[bag], gradient, optimiser.lookup_rate)
-    step_matrices(optimiser, weights, state.arrays[bag, MOMENT], gradient, batch, matrices)
+    if len(optimiser.matrices):
+        step_matrices(optimiser, weights, state.arrays[bag, MOMENT], gradient, batch, matrices)
     _update(optimiser, state.arrays[bag], gradient, step, batch, fresh)
 
 
@@ -156,10 +171,10 @@ def _step(
 def _check(
     wiring: Wiring,
     data: TrainingArrays,
-    weights: _Array,
-    oob_rows: _Array,
-    outputs: _Array,
-    scratch: Any,
+    weights: Floats,
+    oob_rows: Rows,
+    outputs: Array2[np.float32],
+    scratch: _Scratch,
     gathered: bool,
 ) -> None:
     buffers, slab, stride = scratch[:3]
@@ -167,7 +182,7 @@ def _check(
     for start in range(0, len(oob_rows), slab):
         rows = oob_rows[start : start + slab]
         if not (gathered and len(rows) == len(oob_rows)):
-            gather_numbers(wiring, data.inputs.numbers, rows, values, stride)
+            gather_numbers(wiring.numbers, data.inputs.numbers, rows, values, stride)
         run(wiring, data.inputs, weights, rows, values, (values[:0], values[:0]), stride)
         for output in range(n_outputs):
             for r in range(len(rows)):
@@ -183,7 +198,7 @@ def _advance(
     batch: int,
     steps: int,
     chunk: Chunk,
-    scratch: Any,
+    scratch: _Scratch,
 ) -> None:
     mode = swap_float_mode(FLUSH_DENORMALS)
     for bag in range(len(state.arrays)):
@@ -195,6 +210,21 @@ def _advance(
             for at in range(0, len(average), TILE):
                 store(chunk.weights[bag, check], at, 0, load(average, at, 0, 1, TILE))
     swap_float_mode(mode)
+
+
+def training_code(layout: Layout) -> list[Callable[..., None]]:
+    return [
+        _advance,
+        *[step_tokens, keep_token_deltas] * bool(layout.token_tables),
+        *BACKWARD_PARTS,
+        *[step_matrices, multiply] * bool(layout.muon_layers),
+        _update,
+        *[step_lookups, sweep_lookups] * bool(layout.adam_from),
+        *forward_parts(layout),
+        set_output_deltas,
+        *[add_category_gradients] * bool(layout.categories),
+        _gather_targets,
+    ]
 
 
 def advance(
@@ -213,5 +243,6 @@ def advance(
     scratch = buffers, slab, stride_for(slab), gradient, drawn, new_scratch(optimiser), pairs, token_deltas
     inputs, *columns = data
     data = TrainingArrays(for_kernel(inputs, layout), *(read_only(column, np.float32) for column in columns))
+    compiled(training_code(layout))
     _advance(layout.wiring, data, optimiser, state, plan.batch, plan.steps, chunk, scratch)
     return state, chunk

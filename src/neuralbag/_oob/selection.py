@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._utils.jit import inlined, kernel, read_only
+from .._utils.arrays import Array1, Array2, Array3, Array4, ReadOnly, read_only
+from .._utils.jit import inlined, kernel
 from .._utils.threads import Threads, slices
 from .rows import ScoredRows
 
@@ -20,26 +21,28 @@ _THREAD_ENTRIES = 100_000  # fewer predictions than this are not worth a thread'
 class _LeftOut(NamedTuple):
     """The rows that each bag left out."""
 
-    rows: NDArray[np.uint32]  # (n_bags, most rows), padded
-    counts: NDArray[np.int64]  # (n_bags,)
-    one_group: NDArray[np.bool_]  # (n_bags,): they are all of one group
-    output_index: NDArray[np.uint32]  # (n_rows,): the output that a row's loss depends on
-    groups: NDArray[np.uint32]  # (n_rows,)
+    rows: ReadOnly[Array2[np.uint32]]  # (n_bags, most rows), padded
+    counts: ReadOnly[Array1[np.int64]]  # (n_bags,)
+    one_group: ReadOnly[Array1[np.bool_]]  # (n_bags,): they are all of one group
+    output_index: ReadOnly[Array1[np.uint32]]  # (n_rows,): the output that a row's loss depends on
+    groups: ReadOnly[Array1[np.uint32]]  # (n_rows,)
     grouped: bool  # some group has several rows
 
 
 class Best(NamedTuple):
     """What has been kept so far. The first axis is the bag."""
 
-    errors: NDArray[np.float64]  # (n_bags,): eq. 6 at the chosen check
-    checks: NDArray[np.int64]  # (n_bags,), from 0
-    weights: NDArray[np.float32]  # (n_bags, n_weights)
-    cross_fitted_errors: NDArray[np.float64]  # (n_bags, most rows): eq. 6's sum, less the row's own part
-    cross_fitted_outputs: NDArray[np.float32]  # (n_bags, most rows, n_outputs)
+    errors: Array1[np.float64]  # (n_bags,): eq. 6 at the chosen check
+    checks: Array1[np.int64]  # (n_bags,), from 0
+    weights: Array2[np.float32]  # (n_bags, n_weights)
+    cross_fitted_errors: Array2[np.float64]  # (n_bags, most rows): eq. 6's sum, less the row's own part
+    cross_fitted_outputs: Array3[np.float32]  # (n_bags, most rows, n_outputs)
 
 
 @kernel()
-def _add_by_row(left_out: _LeftOut, outputs: Any, sums: Any, first: int, last: int) -> None:
+def _add_by_row(
+    left_out: _LeftOut, outputs: ReadOnly[Array4[np.float32]], sums: Array2[np.float64], first: int, last: int
+) -> None:
     """Eq. 5's sum over the networks that never saw a row, for some checks."""
     for bag in range(len(outputs)):
         rows = left_out.rows[bag]
@@ -73,13 +76,13 @@ def _pool_by_group(groups: Any, rows: Any, parts: Any, group_sums: Any) -> None:
 @kernel()
 def _bag_errors(
     left_out: _LeftOut,
-    outputs: Any,
-    errors: Any,
+    outputs: ReadOnly[Array4[np.float32]],
+    errors: ReadOnly[Array3[np.float64]],
     together: bool,
-    sums: Any,
+    sums: Array2[np.float64],
     best: Best,
-    scratch: Any,
-    bags: Any,
+    scratch: tuple[Array1[np.float64], Array1[np.int64], Array1[np.float64]],
+    bags: tuple[int, int],
 ) -> None:
     """Eq. 6's sums and the cross-fitted choices, for a range of bags.
 
@@ -107,6 +110,9 @@ def _bag_errors(
             for output in range(outputs.shape[3] if choices[entry] >= 0 else 0):
                 chosen = outputs[bag, np.uintp(choices[entry]), entry, output]
                 best.cross_fitted_outputs[bag, entry, output] = chosen
+
+
+SELECTION_CODE = [_bag_errors, _add_by_row]
 
 
 class Selector:

@@ -1,58 +1,172 @@
-"""How this package compiles with Numba: serial, without the GIL, and cached on disk but never stale."""
+"""How this package compiles with Numba: serial, without the GIL, and cached on disk but never stale.
 
+| decorator | called from | compiled |
+| `kernel` | Python | by itself, and cached |
+| `part` | compiled code, through a pointer | the same, so kernels share it, and only if `compiled` names it |
+| `inlined` | compiled code, or Python | into each caller |
+"""
+
+import ctypes
 import hashlib
 import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, cached_property
 from pathlib import Path
 from pickle import UnpicklingError
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import numba
-import numpy as np
-from numba.core import caching, event, registry
-from numpy.typing import DTypeLike, NDArray
+from llvmlite import binding, ir
+from numba import types
+from numba.core import caching, cgutils, compiler, event, registry
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
+
+from .pipeline import Pipeline
 
 # Not all of `fastmath`: it would let LLVM assume away the NaN that shows a diverged network.
 FAST_MATH = ("contract", "nsz", "arcp")
 # No kernel allocates, so none needs reference counts, whose atomic updates make threads contend.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
 
 _njit: Any = numba.njit  # its annotations lack the options above
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def helper(function: _Function) -> _Function:
-    """Compile a function that only kernels call."""
-    return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
-
-
-def inlined(function: _Function) -> _Function:
-    """Compile a helper into each caller, so that its blocks stay in registers."""
-    return _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
-
-
-def kernel(*settings: object) -> Callable[[_Function], _Function]:
-    """Compile a function that Python calls, and keep it on disk where a folder is writable.
+class Unit:
+    """A kernel or a part: what is compiled and cached as one.
 
     Numba notices edits only to the function's own file. The cache is therefore named after every
     source in its folder, and after `settings`: the constants that are compiled in. The CPU is in the
     name too, since machines that share a folder and compile at once would write the same data file.
     """
 
-    def decorate(function: _Function) -> _Function:
+    def __init__(self, function: Any, settings: object, **options: bool) -> None:
         cpu = registry.cpu_target.target_context.codegen().magic_tuple()  # its name and its features
-        build = settings, cpu, numba.__version__, vars(numba.config)["BOUNDSCHECK"]
-        sources = [Path(__file__), *sorted(Path(function.__code__.co_filename).parent.glob("*.py"))]
-        digest = hashlib.sha256(b"".join([repr(build).encode(), *map(Path.read_bytes, sources)]))
-        function.__qualname__ += f"_{digest.hexdigest()[:12]}"
-        compiled = _njit(**_OPTIONS)(function)
+        build = settings, cpu, numba.__version__, sys.version_info[:2], vars(numba.config)["BOUNDSCHECK"]
+        sources = _sources_digest(Path(function.__code__.co_filename).parent)
+        function.__qualname__ += "_" + hashlib.sha256(repr((build, sources)).encode()).hexdigest()[:12]
+        self.function, self.pointer = function, ctypes.c_void_p()
+        self.dispatcher = _njit(pipeline_class=Pipeline, **_OPTIONS, **options)(function)
         with suppress(RuntimeError):  # no folder is writable: each process compiles for itself
-            compiled._cache = _Cache(function)
-        return compiled
+            self.dispatcher._cache = _Cache(function)
+
+    @cached_property
+    def argument_types(self) -> tuple[Any, ...]:
+        return tuple(
+            _numba_type(hint) for name, hint in self.function.__annotations__.items() if name != "return"
+        )
+
+    @property
+    def awaits_caching(self) -> bool:
+        """Whether another process could save this one the work."""
+        folder = self.dispatcher.stats.cache_path
+        return folder is not None and not any(Path(folder).glob(f"*.{self.function.__qualname__}-*.nbi"))
+
+    def load(self) -> None:
+        """From the cache, or else by compiling."""
+        self.dispatcher.compile(self.argument_types)
+        result = self.dispatcher.overloads[self.argument_types]
+        self.pointer.value = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+UNITS: dict[Callable[..., Any], Unit] = {}
+
+
+def kernel(*settings: object) -> Callable[[_Function], _Function]:
+    """Python's first call compiles it, unless `compiled` has."""
+
+    def decorate(function: _Function) -> _Function:
+        unit = Unit(function, settings)
+        UNITS[unit.dispatcher] = unit
+        return unit.dispatcher
 
     return decorate
+
+
+def part(*settings: object) -> Callable[[_Function], _Function]:
+    """Its annotations are its signature, and it returns nothing."""
+
+    def decorate(function: _Function) -> _Function:
+        UNITS[function] = unit = Unit(function, settings, no_cpython_wrapper=True)
+        symbol = f"neuralbag_{function.__qualname__}"
+        binding.add_symbol(symbol, ctypes.addressof(unit.pointer))
+
+        def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            convention, kinds = context.call_conv, signature.args
+            pointer = builder.module.globals.get(symbol) or ir.GlobalVariable(
+                builder.module, convention.get_function_type(types.none, kinds).as_pointer(), symbol
+            )
+            with cgutils.if_unlikely(builder, cgutils.is_null(builder, callee := builder.load(pointer))):
+                convention.return_user_exc(builder, RuntimeError, (f"{function.__name__} is not compiled",))
+            status, result = convention.call_function(builder, callee, types.none, kinds, args)
+            with cgutils.if_unlikely(builder, status.is_error):
+                convention.return_status_propagate(builder, status)
+            return result
+
+        return _callable_when_compiled(function, lambda _: types.none(*unit.argument_types), call)
+
+    return decorate
+
+
+def inlined(function: _Function) -> _Function:
+    """It takes any types, and its blocks stay in registers."""
+
+    @cache
+    def translated(kinds: tuple[Any, ...]) -> Any:
+        target, flags = registry.cpu_target, compiler.Flags()
+        target.options.parse_as_flags(flags, _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True})
+        flags.no_compile = True
+        contexts = target.typing_context, target.target_context
+        return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, pipeline_class=Pipeline)
+
+    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = translated(signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, args)
+
+    return _callable_when_compiled(function, lambda kinds: translated(kinds).signature, call)
+
+
+def _callable_when_compiled(function: _Function, signature_for: Callable[..., Any], call: Any) -> _Function:
+    class Template(AbstractTemplate):
+        key = function
+
+        def generic(self, args: Any, keywords: Any) -> Any:
+            return signature_for(tuple(map(_without_literals, args)))
+
+    infer_global(function, types.Function(Template))
+    lower_builtin(function, types.VarArg(types.Any))(call)
+    return function
+
+
+def _without_literals(kind: Any) -> Any:
+    """Each constant would otherwise get a copy of the function."""
+    if isinstance(kind, types.BaseAnonymousTuple):
+        return types.BaseTuple.from_types(list(map(_without_literals, kind)))
+    return types.unliteral(kind)
+
+
+def _numba_type(hint: Any) -> Any:
+    """Of an annotation: a number, an array as in `arrays.py`, or a tuple of such."""
+    if get_origin(hint) is Annotated:
+        array, n_axes, *read_only = get_args(hint)
+        [scalar] = get_args(get_args(array)[1])
+        return types.Array(numba.from_dtype(scalar), n_axes, "C", readonly=bool(read_only))
+    if get_origin(hint) is tuple:
+        return types.BaseTuple.from_types(list(map(_numba_type, get_args(hint))))
+    if issubclass(hint, tuple):
+        return types.BaseTuple.from_types(list(map(_numba_type, hint.__annotations__.values())), hint)
+    return _SCALARS[hint]
+
+
+@cache
+def _sources_digest(folder: Path) -> str:
+    sources = [Path(__file__), Path(__file__).with_name("pipeline.py"), *sorted(folder.glob("*.py"))]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
 
 
 class _Cache(caching.FunctionCache):
@@ -66,23 +180,6 @@ class _Cache(caching.FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError, EOFError, UnpicklingError):  # a full disk, or an index that is still damaged
             super().save_overload(sig, data)
-
-
-def contiguous(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
-    array = np.asarray(values, dtype, order="C")  # np.require would cost more than a small network's pass
-    return array if array.flags.aligned else array.copy()
-
-
-def writable(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
-    array = contiguous(values, dtype)
-    return array if array.flags.writeable else array.copy()
-
-
-def read_only(values: Any, dtype: DTypeLike) -> NDArray[Any]:
-    """A kernel's input in its one accepted form; Numba would compile again for any other."""
-    view = contiguous(values, dtype).view()
-    view.flags.writeable = False
-    return view
 
 
 class _CompilingNotice(event.Listener):
