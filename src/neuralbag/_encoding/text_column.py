@@ -115,3 +115,15 @@ def is_among(text: Any, words: tuple[str, ...]) -> NDArray[np.bool_]:
 
 def matches(text: Any, pattern: str) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False))
+
+
+def text_bytes(text: Any) -> Any:
+    """A buffer of the cells that are not null, end to end."""
+    cells = text.drop_null().cast(pa.large_string())
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if not len(cells):
+        return pa.py_buffer(b"")
+    start, stop = np.frombuffer(cells.buffers()[1], np.int64, cells.offset + len(cells) + 1)[
+        [cells.offset, -1]
+    ]
+    return cells.buffers()[2][start:stop]

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .columns import Spelling
-from .text_column import TextColumn, is_among, matches
+from .text_column import TextColumn, is_among, matches, text_bytes
 
 _OTHER_MARK = {".": ",", ",": "."}
 _CURRENCY = "[$€£¥₹]"
@@ -71,7 +71,8 @@ def _shown_mark(text: Any, unit: str) -> str | None:
 def _marks_in(text: Any, unit: str) -> str:
     """Which of the point and the comma occur in the cells."""
     text = pc.replace_substring(text, unit, "") if unit else text
-    return "".join(mark for mark in ".," if pc.any(pc.match_substring(text, mark)).as_py())
+    joined = text_bytes(text).to_pybytes()  # one search of these is many times quicker than one in each cell
+    return "".join(mark for mark in ".," if mark.encode() in joined)
 
 
 def _parse(text: Any, decimal: str, unit: str) -> NDArray[np.float64]:

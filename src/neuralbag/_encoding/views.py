@@ -11,16 +11,17 @@ A network names the views that it reads:
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._utils.arrays import Array1, Array2, ReadOnly, read_only
+from .._utils.jit import kernel
 from .._utils.threads import slices
 from .encoding import Encoding
-from .inputs import Inputs
+from .inputs import Inputs, Numbers
 from .scaling import CLIP
 
 MANY_LEVELS = 8  # more than these are not one-hot
@@ -29,7 +30,6 @@ _SAMPLE, _BLOCK_CELLS = 8_192, 2**15
 _TAIL = np.array([0.001, 0.002, 0.004, 0.008, 0.014])
 _SHARES = np.concatenate([_TAIL, np.linspace(0.025, 0.975, 39), 1 - _TAIL[::-1]])
 _SCORES = np.array([NormalDist().inv_cdf(share) for share in _SHARES])
-_APART = 64.0  # scaled numbers stay well within this
 _MOST_CROSSES, _MOST_CROSSED_LEVELS, _LEAST_CROSSED_ROWS = 16, 4_096, 3
 
 Floats = NDArray[np.float64]
@@ -44,22 +44,36 @@ class View:
     codes: tuple[int, ...] = ()
 
 
+@kernel()
+def interpolate(
+    numbers: Numbers,
+    columns: ReadOnly[Array1[np.int64]],
+    knots: ReadOnly[Array2[np.float64]],
+    scores: ReadOnly[Array2[np.float64]],
+    wide: Array2[np.float32],
+    at: int,
+) -> None:
+    """As `np.interp` for each column, but several times quicker: to count a few knots takes no branch."""
+    for row in range(len(numbers)):
+        for i in range(len(columns)):
+            x, below = numbers[row, np.uintp(columns[i])], 0
+            for knot in range(1, knots.shape[1] - 1):
+                below += knots[i, np.uintp(knot)] <= x
+            low, high = np.uintp(below), np.uintp(below + 1)
+            share = (x - knots[i, low]) / (knots[i, high] - knots[i, low])
+            share = 0.0 if not share > 0 else 1.0 if share > 1 else share  # equal knots have equal scores
+            wide[row, np.uintp(at + i)] = scores[i, low] + share * (scores[i, high] - scores[i, low])
+
+
 @dataclass(frozen=True, eq=False)
 class Ranks:
     columns: NDArray[np.int64]  # (n,) of the table's numbers
     knots: Floats  # (n, n_knots), rising
     scores: Floats  # (n, n_knots)
 
-    def __call__(self, x: Floats) -> Floats:
-        """All columns in one interpolation, each moved to its own stretch of the line."""
-        offsets, knots = self._line
-        x = np.minimum(np.maximum(x, self.knots[:, 0]), self.knots[:, -1]) + offsets
-        return np.interp(x.T, knots, self.scores.ravel()).T
-
-    @cached_property
-    def _line(self) -> tuple[Floats, Floats]:
-        offsets = _APART * np.arange(len(self.columns), dtype=np.float64)
-        return offsets, (self.knots + offsets[:, None]).ravel()
+    def fill(self, numbers: NDArray[np.float32], wide: NDArray[np.float32], at: int) -> None:
+        tables = read_only(self.knots, np.float64), read_only(self.scores, np.float64)
+        interpolate(read_only(numbers, np.float32), read_only(self.columns, np.int64), *tables, wide, at)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +81,11 @@ class Linear:
     columns: NDArray[np.int64]  # (n,) of the table's numbers
     settings: Floats  # (6, n): the squash's mean and std; the bounds; the new mean and std
 
-    def __call__(self, x: Floats) -> Floats:
+    def fill(self, numbers: NDArray[np.float32], wide: NDArray[np.float32], at: int) -> None:
         mean, std, low, high, centre, spread = self.settings
-        return (np.minimum(np.maximum(unsquashed(x * std + mean), low), high) - centre) / spread
+        for rows in slices(len(numbers), len(numbers) * len(self.columns) // _BLOCK_CELLS):
+            x = unsquashed(numbers[rows, self.columns].astype(np.float64) * std + mean)
+            wide[rows, at : at + len(self.columns)] = (np.minimum(np.maximum(x, low), high) - centre) / spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,9 +149,7 @@ class Views:
             numbers = np.empty((inputs.n_rows, at + n_extra), np.float32)
             numbers[:, :at] = inputs.numbers
             for each in self.transforms:
-                for rows in slices(inputs.n_rows, inputs.n_rows * len(each.columns) // _BLOCK_CELLS):
-                    own = inputs.numbers[rows, each.columns].astype(np.float64)
-                    numbers[rows, at : at + len(each.columns)] = each(own)
+                each.fill(inputs.numbers, numbers, at)
                 at += len(each.columns)
             for column, count in enumerate(self.counts, at):
                 numbers[:, column] = count.scores[codes[:, count.column]]

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._encoding.text_column import matches
+from .._encoding.text_column import matches, text_bytes
 from .._utils.atomic import replacing
 from .chunks import TEXT, Source
 from .columnar import PARQUET
@@ -134,5 +134,4 @@ def _joined(*parts: Any) -> Any:
 def _lines(columns: list[Any]) -> Any:
     if len(columns) == 1:  # readers skip an empty line
         columns = [pc.if_else(pc.equal(columns[0], ""), '""', columns[0])]
-    lines = _joined(*[part for column in columns for part in (column, ",")][:-1], "\n")
-    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]  # they lie there end to end
+    return text_bytes(_joined(*[part for column in columns for part in (column, ",")][:-1], "\n"))

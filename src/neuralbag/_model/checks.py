@@ -93,7 +93,8 @@ def _check_views(views: Views, shape: Shape) -> None:
     _require(all(0 <= column < shape.n_numbers for column in views.number_sources), "the views' columns")
     if ranks := views.ranks:
         _require(
-            ranks.knots.ndim == 2 and ranks.knots.size and _finite(ranks.knots, ranks.scores), "the ranks"
+            ranks.knots.ndim == 2 and ranks.knots.shape[1] > 1 and _finite(ranks.knots, ranks.scores),
+            "the ranks",
         )
         _require(
             ranks.knots.shape == ranks.scores.shape == (len(ranks.columns), ranks.knots.shape[1]), "the ranks"

@@ -3,9 +3,10 @@
 from math import log
 from typing import Any
 
+from .._utils.arrays import Floats
 from .._utils.jit import inlined
-from .layout import COSINE, SILU
-from .simd import at_least, at_most, nearest_integer, power_of_two
+from .layout import COSINE, RELU, SILU, TANH
+from .simd import at_least, at_most, is_above, nearest_integer, power_of_two, store
 
 LOG2_E = 1 / log(2)
 LARGEST_EXPONENT = 100.0  # of two, so that no probability is 0
@@ -28,17 +29,29 @@ def _tanh(x: Any) -> Any:
 
 
 @inlined
-def curve(z: Any, activation: int) -> tuple[Any, Any]:
-    """The value and the slope of COSINE, SILU or TANH."""
+def activated(z: Any, activation: int, slopes: Floats, at: int) -> Any:
+    """The value. Its slope is stored, unless `slopes` is empty or the activation is linear."""
     if activation == COSINE:
         f = z - nearest_integer(z)
         s = f * f
+        if slopes.size:
+            high = -511.744801 + s * (470.629968 + s * -210.711056)
+            store(slopes, at, 0, f * (-39.4782632 + s * (259.726662 + s * high)))
         high = -85.2708436 + s * (58.7869408 + s * -21.0654294)
-        slope = f * (-39.4782632 + s * (259.726662 + s * (-511.744801 + s * (470.629968 + s * -210.711056))))
-        return 0.9999992 + s * (-19.7389782 + s * (64.9285878 + s * high)), slope
+        return 0.9999992 + s * (-19.7389782 + s * (64.9285878 + s * high))
     if activation == SILU:
         sigmoid = 0.5 * _tanh(0.5 * z) + 0.5
         value = z * sigmoid
-        return value, sigmoid + value * (1.0 - sigmoid)
-    value = _tanh(z)
-    return value, 1.0 - value * value
+        if slopes.size:
+            store(slopes, at, 0, sigmoid + value * (1.0 - sigmoid))
+        return value
+    if activation == TANH:
+        value = _tanh(z)
+        if slopes.size:
+            store(slopes, at, 0, 1.0 - value * value)
+        return value
+    if activation == RELU:
+        if slopes.size:
+            store(slopes, at, 0, is_above(z, 0.0))
+        return at_least(z, 0.0)
+    return z

@@ -27,8 +27,8 @@ from .simd import (
 
 Buffers = tuple[Floats, Floats, Floats]  # the gradient, the values and the deltas
 
-# A block's accumulators fill half of the vector registers.
-WIDE, _GRADIENT_INS = (8, 4) if MANY_REGISTERS else (4, 2)
+# A block's accumulators leave just enough registers for its operands, and outnumber the products in flight.
+WIDE, _GRADIENT_INS = (8, 4) if MANY_REGISTERS else (6, 3)
 
 
 def weighted_sum_by(count: int, add: Any = add_outer) -> Callable[..., Any]:

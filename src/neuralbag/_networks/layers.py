@@ -4,14 +4,14 @@ from typing import Any
 
 from .._utils.arrays import Floats, Table
 from .._utils.jit import inlined, part
-from .activations import curve
 from .bfloat16 import paired_backward, paired_forward, suits_pairs
 from .dense import WIDE, Buffers, backward_by, forward_by, gradients_by
-from .layout import LINEAR, NO_GRADIENT, ONES, RELU, LayerLine, Size
-from .simd import HAS_BFLOAT16, LANES, TILE, load, store
+from .layout import NO_GRADIENT, ONES, PLAIN_GRADIENT, RELU, LayerLine, Size
+from .simd import HAS_BFLOAT16, LANES, MANY_REGISTERS
+from .units import activate, backward_to_one_input
 
-_forward_wide, _forward_half, _forward_one = map(forward_by, (WIDE, WIDE // 2, 1))
-_backward_wide, _backward_half, _backward_one = map(backward_by, (WIDE, WIDE // 2, 1))
+_forward_wide, _forward_four, _forward_two, _forward_one = map(forward_by, (WIDE, 4, 2, 1))
+_backward_wide, _backward_four, _backward_one = map(backward_by, (WIDE, 4, 1))
 _gradients_four, _gradients_one = map(gradients_by, (4, 1))
 
 
@@ -28,22 +28,12 @@ def _first_spare_line(layers: Table) -> int:
 
 
 @part(LANES)
-def _curve_outputs(layer: LayerLine, values: Floats, slopes: Floats, size: Size) -> None:
-    """A pass of its own: beside a block's accumulators, a polynomial spills and takes twice as long."""
-    groups, _, n_out, _, outputs_at, _, activation, _ = layer
-    rows, stride = size
-    for unit in range(outputs_at, outputs_at + groups * n_out):
-        for at in range(unit * stride, unit * stride + rows, TILE):
-            value, slope = curve(load(values, at, 0, 1, TILE), activation)
-            store(values, at, 0, value)
-            if slopes.size:
-                store(slopes, at, 0, slope)
-
-
-@part(LANES)
 def _outputs(layer: LayerLine, weights: Floats, values: Floats, slopes: Floats, size: Size) -> None:
-    done = _forward_wide(0, layer, weights, values, slopes, size)
-    done = _forward_half(done, layer, weights, values, slopes, size)
+    done = 0
+    if MANY_REGISTERS or layer[1] > 96:  # a block that fills the registers is slow to start and to store
+        done = _forward_wide(done, layer, weights, values, slopes, size)
+    done = _forward_four(done, layer, weights, values, slopes, size)
+    done = _forward_two(done, layer, weights, values, slopes, size)
     _forward_one(done, layer, weights, values, slopes, size)
 
 
@@ -54,13 +44,18 @@ def _gradients(layer: LayerLine, arrays: Buffers, size: Size) -> None:
 
 @part(LANES)
 def _input_deltas(layer: LayerLine, weights: Floats, deltas: Floats, size: Size) -> None:
-    done = _backward_wide(0, layer, weights, deltas, size)
-    done = _backward_half(done, layer, weights, deltas, size)
+    done = _backward_wide(0, layer, weights, deltas, size) if MANY_REGISTERS else 0
+    done = _backward_four(done, layer, weights, deltas, size)
     _backward_one(done, layer, weights, deltas, size)
 
 
-FORWARD_PARTS = [_outputs, _curve_outputs]
-BACKWARD_PARTS = [_gradients, _input_deltas, *(paired_backward, paired_forward) * HAS_BFLOAT16]
+FORWARD_PARTS = [_outputs, activate]
+BACKWARD_PARTS = [
+    _gradients,
+    _input_deltas,
+    backward_to_one_input,
+    *(paired_backward, paired_forward) * HAS_BFLOAT16,
+]
 
 
 @inlined
@@ -72,10 +67,10 @@ def forward(
         layer = _layer(layers, index)
         if HAS_BFLOAT16 and pairs.size and suits_pairs(layer):
             paired_forward(layer, weights, values, slopes, pairs, _first_spare_line(layers), size)
-        else:
+        elif layer[1] != 1:
             _outputs(layer, weights, values, slopes, size)
-        if layer[6] != LINEAR and layer[6] != RELU:
-            _curve_outputs(layer, values, slopes, size)
+        if layer[1] == 1 or layer[6] > RELU:
+            activate(layer, weights, values, slopes, size)
 
 
 @inlined
@@ -85,7 +80,10 @@ def backward(layers: Table, weights: Floats, arrays: Buffers, pairs: Floats, siz
         layer = _layer(layers, index)
         if HAS_BFLOAT16 and pairs.size and suits_pairs(layer):
             paired_backward(layer, weights, arrays, pairs, _first_spare_line(layers), size)
+            continue
+        if layer[1] == 1:
+            backward_to_one_input(layer, weights, arrays, size)
         else:
             _gradients(layer, arrays, size)
-            if layer[7] != NO_GRADIENT:
-                _input_deltas(layer, weights, arrays[2], size)
+        if layer[7] != NO_GRADIENT and not (layer[1] == layer[2] == 1 and layer[7] == PLAIN_GRADIENT):
+            _input_deltas(layer, weights, arrays[2], size)

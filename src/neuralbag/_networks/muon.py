@@ -8,27 +8,29 @@ from numpy.typing import NDArray
 
 from .._utils.arrays import Array2, Floats
 from .._utils.jit import part
-from .dense import WIDE, weighted_sum_by
-from .simd import LANES, TILE, add_lane_sums, load, store, zeros
+from .dense import weighted_sum_by
+from .simd import LANES, MANY_REGISTERS, TILE, add_lane_sums, load, store, zeros
 from .state import MOMENTUM, NEWTON_SCHULZ, TINY, Optimiser
+
+_LINES = 8 if MANY_REGISTERS else 4  # in a block; either divides the widths that Muon takes
 
 
 def new_scratch(optimiser: Optimiser) -> NDArray[np.float32]:
-    size = max((int(max(n_in + WIDE, n_out) * n_out) for _, n_in, n_out in optimiser.matrices), default=0)
+    size = max((int(max(n_in + _LINES, n_out) * n_out) for _, n_in, n_out in optimiser.matrices), default=0)
     return np.zeros((4, size), np.float32)
 
 
-_weighted_sum = weighted_sum_by(WIDE)
+_weighted_sum = weighted_sum_by(_LINES)
 
 
 @part(LANES)
 def multiply(
     out: Floats, left: Floats, steps: tuple[int, int], right: Floats, n_lines: int, n_inner: int, n: int
 ) -> None:
-    """`out` and `right` are n wide; `steps` go down `left` and along it. Lines round up to WIDE."""
-    for line in range(0, n_lines, WIDE):
+    """`out` and `right` are n wide; `steps` go down `left` and along it. Lines round up to _LINES."""
+    for line in range(0, n_lines, _LINES):
         for at in range(0, n, TILE):
-            total = _weighted_sum(zeros(WIDE, TILE), left, line * steps[0], (*steps, n), right, at, n_inner)
+            total = _weighted_sum(zeros(_LINES, TILE), left, line * steps[0], (*steps, n), right, at, n_inner)
             store(out, line * n + at, n, total)
 
 

@@ -15,7 +15,7 @@ from .._utils.jit import inlined, part
 from .activations import LOG2_E, exp2
 from .layers import FORWARD_PARTS, forward
 from .layout import INPUTS, ONE_HOT, ONES, ROW_WEIGHTS, TARGETS, Layout, Size, Wiring
-from .simd import LANES, TILE, at_least, at_most, is_above, is_equal, load, square_root, store, zeros
+from .simd import LANES, TILE, at_least, at_most, is_above, is_equal, load, square_root, store, vector, zeros
 from .tokens import sum_tokens
 
 _unsigned = np.uintp  # an index of this type is not checked for being negative
@@ -61,9 +61,14 @@ def whole_tiles(count: int) -> int:
 def gather_numbers(
     columns: ReadOnly[Array1[np.int64]], numbers: Numbers, rows: Rows, values: Floats, stride: int
 ) -> None:
-    for r in range(len(rows)):
+    last = len(rows) - 1
+    for r in range(0, len(rows), 4):  # four rows share a store; the first pads the others
+        a, b = rows[r], rows[r + (r + 1 <= last)]
+        c, d = rows[r + 2 * (r + 2 <= last)], rows[r + 3 * (r + 3 <= last)]
         for unit in range(len(columns)):
-            values[_unsigned((INPUTS + unit) * stride + r)] = numbers[rows[r], _unsigned(columns[unit])]
+            j = _unsigned(columns[unit])
+            four = vector((numbers[a, j], numbers[b, j], numbers[c, j], numbers[d, j]))
+            store(values, (INPUTS + unit) * stride + r, 0, four)
 
 
 @inlined

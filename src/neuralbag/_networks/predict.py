@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._encoding.inputs import Inputs
+from .._encoding.views import interpolate
 from .._utils.arrays import Array1, Array2, Array3, Floats, ReadOnly, Rows, read_only, writable
 from .._utils.compiling import compiled
 from .._utils.jit import kernel
@@ -43,7 +44,8 @@ def _add_outputs(
 
 
 def prediction_code(layout: Layout) -> list[Callable[..., None]]:
-    return [_add_outputs, *forward_parts(layout)]
+    ranked = "ranks" in layout.network.views
+    return [_add_outputs, *forward_parts(layout), *[interpolate] * ranked]
 
 
 def add_outputs(

@@ -131,6 +131,19 @@ def store_lanes(typing: Any, array: Any, at: Any, step: Any, block: Block) -> _T
     return types.none(array, types.intp, types.intp, block), emit
 
 
+@intrinsic
+def vector(typing: Any, numbers: Any) -> _Typed:
+    """A block of one vector, from a tuple of float32."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = ir.Constant(ir.VectorType(_FLOAT, numbers.count), None)
+        for lane, number in enumerate(cgutils.unpack_tuple(builder, args[0])):
+            lanes = builder.insert_element(lanes, number, _INT(lane))
+        return cgutils.pack_array(builder, [lanes])
+
+    return Block(1, numbers.count)(numbers), emit
+
+
 @intrinsic(prefer_literal=True)
 def zeros(typing: Any, count: Any, width: Any) -> _Typed:
     block = Block(count.literal_value, width.literal_value)
@@ -142,8 +155,12 @@ def _outer_adder(emit_vector: Callable[..., Any]) -> Any:
     def add(typing: Any, total: Block, a: Block, b: Block) -> _Typed:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             sums, left, right = (cgutils.unpack_tuple(builder, arg) for arg in args)
-            terms = zip(sums, product(left, right), strict=True)
-            return cgutils.pack_array(builder, [emit_vector(builder, s, x, y) for s, (x, y) in terms])
+            # The longer operand goes by once, so only the shorter one must stay in registers.
+            places = product(range(len(left)), range(len(right)))
+            for i, j in sorted(places, key=operator.itemgetter(len(right) > len(left))):
+                at = i * len(right) + j
+                sums[at] = emit_vector(builder, sums[at], left[i], right[j])
+            return cgutils.pack_array(builder, sums)
 
         return total(total, a, b), emit
 
