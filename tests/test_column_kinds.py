@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -141,15 +141,18 @@ def test_stamps_with_and_without_a_zone_are_refused_at_fit():
 @given(
     st.sampled_from([None, "Asia/Tokyo", "Europe/Paris"]),
     st.integers(0, 399),
-    st.integers(0, 23 * 3600 - 1),
+    st.integers(0, 24 * 3600 - 1),
     st.sampled_from([1, 40]),
 )
+@example("Europe/Paris", 14, 23 * 3600 + 1800, 1)
+@example("Europe/Paris", 14, 23 * 3600 + 1800, 40)
 def test_a_model_of_whole_days_gives_the_answer_of_the_day(zone, day, seconds, n_rows):
     days = pd.date_range("1969-06-01" if zone is None else "2023-01-01", periods=400, tz=zone)
     encoding = learn_encoding(frame(days))
     asked = [days[day] + dt.timedelta(seconds=seconds)] * n_rows
-    # Daylight saving leaves an hour open, which is 0.05 in the cycle of the week.
-    tolerance = 0.06 if zone == "Europe/Paris" else 1e-6
+    assume(asked[0].day == days[day].day)
+    # On the day that the clocks change, an hour is open, which is 0.05 in the cycle of the week.
+    tolerance = 1e-6 if asked[0].utcoffset() == days[day].utcoffset() else 0.06
     assert_allclose(inputs(encoding, asked)[0], inputs(encoding, days)[day], atol=tolerance)
 
 
@@ -275,6 +278,6 @@ def test_format_1_keeps_its_answers_in_frames_and_files(tmp_path):
     (tmp_path / "rows.csv").write_text("category;date;number\nPARIS;01/02/2024 06:00;1.234 €\n", "utf-8")
     (rows,) = read_rows(tmp_path / "rows.csv", msgspec.convert(schema, Schema).with_statistics(encoding))
     assert rows.X.iloc[0].tolist() == ["Paris", pd.Timestamp("2024-02-01 06:00"), 1234]
-    numbers, codes, _ = encoding.encode(rows.X.assign(category="PARIS"))
+    numbers, codes, _, _ = encoding.encode(rows.X.assign(category="PARIS"))
     weeks = dt.datetime(2024, 2, 1, 6, tzinfo=dt.UTC).timestamp() / (7 * 86_400)
     assert codes[0, 0] == 0 and numbers[0, 2] == pytest.approx(2**0.5 * np.sin(2 * np.pi * weeks))

@@ -121,6 +121,25 @@ def test_a_line_that_goes_on_is_covered():
     assert np.mean((lower <= y) & (y <= upper)) > 0.85
 
 
+@pytest.mark.parametrize("as_date", [False, True])
+def test_intervals_cover_a_gap_in_a_column_that_had_none(as_date):
+    rng = np.random.default_rng(0)
+    days = rng.uniform(0, 20, 900).round()
+    X = pd.DataFrame(
+        {
+            "x": pd.Timestamp("2024") + pd.to_timedelta(days, "D") if as_date else days,
+            "other": rng.normal(size=900),
+        }
+    )
+    y = days + rng.normal(size=900)
+    model = NeuralBagRegressor(effort=0.1, random_state=0).fit(X[:300], y[:300])
+    gapped = X.assign(x=X.x.where(X.index % 2 == 0))
+    (low, high), whole = model.predict_interval(gapped).T, model.predict_interval(X)
+    assert ((low <= y) & (y <= high))[1::2].mean() > 0.85
+    assert_array_equal(low[::2], whole[::2, 0])
+    assert_array_equal(model.predict_interval(gapped[1:2])[0], [low[1], high[1]])
+
+
 def test_the_file_and_onnx_widen_alike(model, tmp_path):
     from test_onnx import feed, onnxruntime
 

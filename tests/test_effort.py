@@ -1,5 +1,7 @@
 """Effort, the budget behind it, and time limits."""
 
+import threading
+
 import numpy as np
 import pytest
 from fault_tools import numbers
@@ -11,6 +13,7 @@ from neuralbag import NeuralBagClassifier, NeuralBagRegressor
 from neuralbag._fit import budget, stages
 from neuralbag._fit.intervals import fit_intervals
 from neuralbag._fit.recipe import Recipe
+from neuralbag._networks import trainer
 from neuralbag._networks.trainer import ThreadTrainer
 from neuralbag._utils import jit
 
@@ -30,6 +33,26 @@ def work(monkeypatch):
     monkeypatch.setattr(ThreadTrainer, "advance", counted)
     monkeypatch.setattr(jit, "time", type("Clock", (), {"monotonic": lambda: sum(rounds) / 1.4e10}))
     return rounds
+
+
+def test_more_effort_keeps_16_threads_busy_on_a_large_table(monkeypatch):
+    X, y = make_friedman1(100_000, n_features=5, random_state=0)
+    met, real = threading.Event(), trainer.advance
+    together = threading.Barrier(16, met.set, timeout=30)
+
+    def advance(data, *task):
+        if data.inputs.n_rows < len(X):  # the race
+            return real(data, *task)
+        together.wait()
+        together.abort()  # ends the fit
+        together.wait()
+
+    monkeypatch.setattr(trainer, "advance", advance)
+    model = NeuralBagRegressor(effort=10, n_jobs=32, random_state=0)
+    model._recipe = Recipe(race_rows=1, race_epochs=0.02)
+    with pytest.raises(threading.BrokenBarrierError):
+        model.fit(X, y)
+    assert met.is_set()
 
 
 def test_more_effort_does_more_work_for_a_lower_loss_and_stays_honest(work):

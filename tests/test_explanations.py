@@ -142,6 +142,19 @@ def test_importances_select_the_useful_columns():
     assert_allclose(selector.estimator_.feature_importances_[[2, 5]], [0.75, 0.25], atol=0.05)
 
 
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_rare_flag_gets_its_share_of_importance(as_text):
+    rng = np.random.default_rng(0)
+    x, flag = rng.uniform(-1, 1, 4000), np.arange(4000) % 200 == 0
+    table = pd.DataFrame({"x": x, "flag": np.where(flag, "yes", "no") if as_text else flag})
+    model = quick(
+        NeuralBagRegressor, networks=[Network(hidden=(), learning_rate=0.1, weight_decay=0)], max_epochs=60
+    )
+    model.fit(table, x + 8 * flag)
+    moves = np.array([2 / 3, 2 * 0.005 * 0.995 * 8])  # the mean distance between two rows' parts
+    assert_allclose(model.feature_importances_, moves / moves.sum(), atol=0.02)
+
+
 def test_the_waterfall_runs_from_the_base_to_the_prediction(models):
     display = WaterfallDisplay.from_estimator(models["two"], X, row=3, label="high", top=3, ax=Figure().gca())
     first, _, last = display.bars_

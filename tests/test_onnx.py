@@ -160,6 +160,12 @@ def test_columns_keep_their_names_and_outputs_give_way(export):
     assert_agrees(model, session, X, y, columns=feed(session, X.rename(columns={"": "unnamed"})))
 
 
+def test_a_gap_in_a_column_that_had_none_widens_alike(export):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+    model = NeuralBagRegressor(**SMALL).fit(X, X.a)
+    assert_agrees(model, export(model), X.assign(a=X.a.where(X.b > 0)), X.a)
+
+
 def test_empty_text_can_be_a_level(export):
     X = pd.DataFrame({"a": ["", "x", None] * 30})
     model = NeuralBagRegressor(**SMALL).fit(X, y := np.array([0.0, 1, 5] * 30))

@@ -42,6 +42,8 @@ def read_only(*_, **__):
     raise OSError(30, "Read-only file system")
 
 tempfile.TemporaryFile = read_only
+from neuralbag._utils import code_cache
+code_cache.holds = lambda *_: False  # nor was anything compiled ahead
 from test_processes import KINDS, X, fit_and_answer
 from neuralbag import load
 

@@ -443,7 +443,7 @@ class NeuralBagRegressor(RegressorMixin, _NeuralBag):
     def predict_interval(self, X: Any, level: float = 0.9, kind: str = "prediction") -> NDArray[np.float64]:
         """Lower and upper bounds, of shape (n_rows, 2), calibrated on out-of-bag rows.
 
-        They widen for a row that leaves the training range, or has a level that the model does not know.
+        They widen for a row that leaves the training range, or has a level or a gap that the fit never saw.
 
         Parameters
         ----------

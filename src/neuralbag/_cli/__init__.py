@@ -15,6 +15,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from .compile import compile_ahead
 from .demo import demo
 from .evaluate import evaluate
 from .export import export
@@ -44,6 +45,7 @@ app = typer.Typer(
 )
 for _command in (demo, fit, predict, evaluate, size, paper, export):
     app.command(cls=_Command)(_command)
+app.command("compile", cls=_Command)(compile_ahead)
 
 
 def _print_version(asked: bool) -> None:

@@ -214,10 +214,15 @@ class Date(Scaled, frozen=True, tag="date"):
         return column._comparable(dates, text.rows) if text.reading.in_file else dates, column
 
     def values(self, cells: Cells) -> NDArray[Any]:
-        seconds = self._comparable(to_dates(cells, self.name, self.read_frame)).seconds
+        dates = self._comparable(to_dates(cells, self.name, self.read_frame))
         if self.whole_days is None:
-            return seconds
-        offset, earliest, latest = self.whole_days
+            return dates.seconds
+        seconds, (offset, earliest, latest) = dates.seconds, self.whole_days
+        if latest > earliest:  # daylight saving: a row with the zone's summer or winter offset knows its day
+            local = (dates.offsets == offset) | (dates.offsets == offset - latest)
+            seconds = np.where(
+                local, np.floor((seconds + dates.offsets) / DAY) * DAY - dates.offsets, seconds
+            )
         times = seconds + offset - np.floor((seconds + offset) / DAY) * DAY  # far quicker than %
         return seconds + (np.minimum(np.maximum(times, earliest), latest) - times)
 
@@ -251,7 +256,8 @@ class Date(Scaled, frozen=True, tag="date"):
     def encode(self, table: Table, position: int, inputs: Inputs) -> None:
         seconds, trend = self.values(table.cells(position)), self.number_positions[0]
         missing = np.isnan(seconds)
-        inputs.numbers[:, trend] = scale(np.where(missing, self.scaling.median, seconds), *self.scaling)
+        filled = np.where(missing, self.scaling.median, seconds) if self.code_positions else seconds
+        inputs.numbers[:, trend] = scale(filled, *self.scaling)  # `Encoding` notes the other gaps
         inputs.numbers[:, trend + 1 : trend + self.n_numbers] = cycle_inputs(seconds, self.cycles)
         for flag in self.code_positions:
             inputs.codes[:, flag] = missing

@@ -2,6 +2,7 @@
 
 import warnings
 from functools import cached_property
+from math import isnan
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .cells import refuse_infinity
-from .columns import AnyColumn, Category, Column, FreeText, Number, SparseColumns, Tokenised
+from .columns import AnyColumn, Category, Column, FreeText, Number, Scaled, SparseColumns, Tokenised
 from .frames import MAX_COLUMNS, SparseTable, Table, as_table, refuse_too_wide
 from .inputs import Inputs
 from .kinds import learn_column
@@ -89,6 +90,15 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         return tuple(n for _, n in sorted((c.code_positions, c.n_levels) for c in self.columns if c.n_levels))
 
     @cached_property
+    def medians(self) -> NDArray[np.float32]:
+        """(n_numbers,): each number's and date's median, encoded, and 0 elsewhere. A gap gets this too."""
+        medians = np.zeros(self.n_numbers, np.float32)
+        for column in self.columns:
+            if isinstance(column, Scaled):
+                medians[column.number_positions[0]] = -column.scaling.mean / column.scaling.std
+        return medians
+
+    @cached_property
     def token_counts(self) -> tuple[TokenCount, ...]:
         vocabularies = (column.vocabulary for column in self.columns if isinstance(column, Tokenised))
         return tuple(TokenCount(len(each), each.per_row) for each in vocabularies if each)
@@ -118,6 +128,9 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         if self._number_columns.positions.size:
             self._encode_numbers(table, inputs)
         tokens = [own for j, column in self._other_columns if (own := column.encode(table, j, inputs))]
+        if isnan(inputs.numbers.sum()):
+            inputs = inputs._replace(new_gaps=np.isnan(inputs.numbers))
+            np.copyto(inputs.numbers, self.medians, where=inputs.new_gaps)
         return inputs._replace(tokens=side_by_side(tokens)) if tokens else inputs
 
     def mix(self, first: Inputs, second: Inputs, from_first: NDArray[np.bool_]) -> Inputs:
@@ -159,7 +172,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
                     refuse_infinity(tile[:, first], table.name(positions[part][first]), rows.start)
                 missing, flags = np.isnan(tile), all_flags[part]
                 inputs.codes[rows, flags[flags >= 0]] = missing[:, flags >= 0]
-                np.copyto(tile, median, where=missing)
+                np.copyto(tile, median, where=missing & (flags >= 0))
             inputs.numbers[rows, part] = scale(tile, median, spread, mean, std)
 
     @cached_property

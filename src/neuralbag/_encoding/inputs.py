@@ -5,24 +5,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._utils.arrays import Array2, ReadOnly
+from .._utils.arrays import Array2, ReadOnly, read_only
 from .tokens import NO_TOKENS, Tokens
 
 Numbers = ReadOnly[Array2[np.float32]]
 Codes = ReadOnly[Array2[np.uint16]]
+
+_NO_GAPS = read_only(np.zeros((0, 0)), np.bool_)
 
 
 class Inputs(NamedTuple):
     numbers: Numbers  # (n_rows, n_numbers), C order, finite
     codes: Codes  # (n_rows, n_categories), C order; 0 is "nothing known"
     tokens: Tokens = NO_TOKENS
+    # Like `numbers`, or empty: missing cells of columns that had none at fit, and so have no flag.
+    new_gaps: ReadOnly[Array2[np.bool_]] = _NO_GAPS
 
     @property
     def n_rows(self) -> int:
         return len(self.numbers)
 
     def take(self, rows: Any) -> "Inputs":
-        return Inputs(self.numbers[rows], self.codes[rows], self.tokens.take(rows))
+        gaps = self.new_gaps[rows] if self.new_gaps.size else self.new_gaps
+        return Inputs(self.numbers[rows], self.codes[rows], self.tokens.take(rows), gaps)
 
     def blocks(self) -> list[NDArray[Any]]:
         """Arrays (n_rows, any width), the numbers first, in which two rows are equal if their inputs are."""

@@ -62,6 +62,7 @@ def memory_needed(data: Dataset, plan: Plan) -> int:
         training = max(training, plan.recipe.race_folds * sum(each))
     bags = n_bags * (4 * data.n_rows + n_scored * (64 + 32 * shape.n_outputs))
     table = _table_bytes(data.n_rows, shape.n_numbers, len(shape.n_levels), shape.n_outputs)
+    table += data.inputs.tokens.nbytes
     return int(table + bags + training + 8 * sum(layout.n_weights for layout in _layouts(plan)))
 
 

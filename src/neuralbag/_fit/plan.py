@@ -112,12 +112,20 @@ def make_candidates(data: Dataset, settings: Settings, recipe: Recipe, n_folds: 
     return tuple(_scheduled(layout, data.n_rows, n_folds, settings, recipe) for layout in layouts)
 
 
+def with_views_of(chosen: list[int], data: Dataset, plan: Plan) -> tuple[Dataset, Plan]:
+    """Each view is a copy of the table, so drop those that the `chosen` candidates do not read."""
+    views = data.views.only({name for i in chosen for name in plan.candidates[i].layout.network.views})
+    shape = data.shape.widened(views)
+    candidates = (replace(each, layout=lay_out(each.layout.network, shape)) for each in plan.candidates)
+    return replace(data, views=views), replace(plan, candidates=tuple(candidates))
+
+
 def default_work(data: Dataset, recipe: Recipe) -> float:
     shape = data.shape
     n_categories = sum(n_levels > 1 for n_levels in shape.n_levels)
     per_row = recipe.work_per_number * shape.n_numbers + recipe.work_per_category * n_categories
     per_row += token_work(shape)
-    per_column = recipe.work_per_column * (shape.n_numbers + n_categories) ** 0.5
+    per_column = recipe.work_per_column * min(shape.n_numbers + n_categories, recipe.most_paid_columns) ** 0.5
     return (recipe.least_work + per_column + per_row * data.n_rows) * max(shape.n_outputs / 4, 1)
 
 

@@ -77,6 +77,7 @@ class Recipe:
     # The budget, in the units of `Layout.step_cost`
     least_work: float = 7e10
     work_per_column: float = 1.3e10  # times the square root of their number
+    most_paid_columns: int = 100  # further ones add mostly noise, which more training does not cure
     work_per_number: float = 5e4  # in each row
     work_per_category: float = 5e6
     cheapest_folds: int = 5

@@ -32,7 +32,7 @@ from .growth import Combination, grow
 from .intervals import fit_intervals
 from .limits import check_plan, check_table
 from .notes import notes_for, warnings_for
-from .plan import Plan
+from .plan import Plan, with_views_of
 from .profile import with_profile
 from .race import Race, run_race
 from .recipe import Recipe
@@ -76,10 +76,13 @@ def fit(
     table_bytes = sum(a.nbytes for a in data.inputs)
     with open_context(resources, seed, started, checkpoint, table_bytes, target) as context:
         race = run_race(data, plan, context.with_share_of_time(recipe.race_time))
+        data, plan = with_views_of(race.winners, data, plan)
         closing = closing_seconds(data.n_rows, data.shape.n_outputs)
         growing = replace(context, deadline=deadline - closing).with_share_of_time(recipe.growth_time)
         work_in_time = growing.time_left * race.speed if deadline < inf else inf
-        plan = afford(data, plan, race, _as_at_first(checkpoint, "work", work_in_time))
+        if settings.effort == "max":
+            work_in_time = _as_at_first(checkpoint, "work", work_in_time)
+        plan = afford(data, plan, race, work_in_time)
         result, stopped_by = grow("bags", looking_forward(data, plan), plan, target, race.winners, growing)
         evaluation = evaluate(data, plan, target, result)
         outputs = _out_of_bag_outputs(inputs, used, result, evaluation, context)

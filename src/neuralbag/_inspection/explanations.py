@@ -6,13 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
-from .._encoding.columns import Number
+from .._encoding.columns import Category, Number
 from .._encoding.frames import Table
+from .._encoding.inputs import Inputs
 from .._model.model import Model
-from .._model.profile import text_columns
+from .._model.profile import scaled_columns, text_columns
 from .._model.shuffling import shuffle_effects
 from .cells import MISSING, as_written, texts
 from .shapley import explain
+
+_RARE_ROWS = 16
 
 
 def explanation(model: Model, X: Any, background: Any, n_jobs: int | None, rows: Any = slice(None)) -> Bunch:
@@ -82,4 +85,31 @@ def importances(model: Model, n_jobs: int | None) -> NDArray[np.float64]:
     effects, background = np.zeros(len(encoding.columns)), model.profile.background(encoding)
     effects[with_words] = model.profile.text_effects
     effects[others] = shuffle_effects(encoding, model.ensemble, background, others, n_jobs)
+    unvaried = [j for j in others if not effects[j]]
+    effects[unvaried] = _effects_of_rare_values(model, background.take(slice(_RARE_ROWS)), unvaried, n_jobs)
     return effects / (effects.sum() or 1)
+
+
+def _effects_of_rare_values(
+    model: Model, rows: Inputs, columns: list[int], n_jobs: int | None
+) -> NDArray[np.float64]:
+    """What a shuffle would do with a value that is too rare for the background, such as a flag's."""
+    assert model.profile
+    encoding, effects = model.encoding, np.zeros(len(columns))
+    ends = dict(zip(scaled_columns(encoding), model.profile.bounds.T, strict=True))
+    usual = model.ensemble.outputs(rows, n_jobs)
+    for i, j in enumerate(columns):
+        column, rare = (
+            encoding.columns[j],
+            rows._replace(numbers=rows.numbers.copy(), codes=rows.codes.copy()),
+        )
+        if j in ends:  # encoded numbers have a mean of 0, which tells the share at the far end
+            common = rows.numbers[0, at := column.number_positions[0]]
+            rare.numbers[:, at] = far = ends[j][np.abs(ends[j] - common).argmax()]
+            share = abs(common / (common - far)) if far != common else 0
+        elif isinstance(column, Category) and len(column.levels) > 1:
+            rare.codes[:, column.code_positions[0]], share = 2, sum(column.counts[1:]) / sum(column.counts)
+        else:
+            continue
+        effects[i] = 2 * share * (1 - share) * np.abs(model.ensemble.outputs(rare, n_jobs) - usual).mean()
+    return effects

@@ -75,7 +75,7 @@ def _leaks(table: Sample) -> list[int]:
 
 
 def _sort_keys(sample: Sample, position: int) -> list[NDArray[Any]]:
-    column, (numbers, codes, _) = sample.model.encoding.columns[position], sample.inputs
+    column, (numbers, codes, _, _) = sample.model.encoding.columns[position], sample.inputs
     return [numbers[:, i] for i in column.number_positions[:1]] + [codes[:, i] for i in column.code_positions]
 
 

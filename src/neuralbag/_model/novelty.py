@@ -45,6 +45,9 @@ class Novelty:
             deviations[rows] = (self.effects * (STEP * steps + SLOPE * ranges)).max(axis=1)
         if self.codes.size and not (codes := inputs.codes.take(self.codes, axis=1)).all():
             deviations = np.maximum(deviations, ((codes == 0) * self.code_effects).max(axis=1))
+        if inputs.new_gaps.size:
+            gaps = inputs.new_gaps.take(self.numbers, axis=1)
+            deviations = np.maximum(deviations, (gaps * self.effects).max(axis=1))
         return deviations * deviations
 
     @cached_property

@@ -75,14 +75,12 @@ def expected_unknown(column: Category) -> int:
 
 def typical_row(encoding: Encoding) -> Inputs:
     """Each column's median or commonest level: the background of a model that has no profile."""
-    numbers = np.zeros((1, encoding.n_numbers), np.float32)
     codes = np.zeros((1, len(encoding.n_levels)), np.uint16)
-    numbers[0, value_inputs(encoding)] = encoded_medians(encoding)
     for column in encoding.columns:
         codes[0, list(column.code_positions)] = bool(column.levels)
-    return Inputs(numbers=numbers, codes=codes)
+    return Inputs(numbers=encoding.medians[None].copy(), codes=codes)
 
 
 def encoded_medians(encoding: Encoding) -> NDArray[np.float32]:
-    """For `scaled_columns`. A missing cell is encoded as this too."""
-    return np.array([-c.scaling.mean / c.scaling.std for c in scaled_columns(encoding).values()], np.float32)
+    """For `scaled_columns`."""
+    return encoding.medians[value_inputs(encoding)]

@@ -21,6 +21,8 @@ _forward = forward_by(WIDE, add_outer_of_pairs)
 _backward_wide, _backward_one = (backward_by(count, add_outer_of_pairs) for count in (WIDE, 1))
 _gradients = gradients_by(4, add_outer_of_pairs)
 
+_part = part(LANES) if HAS_BFLOAT16 else inlined  # so that other CPUs never compile these
+
 
 def room_for_pairs(layout: Layout) -> tuple[int, Floats]:
     """The spare lines that a buffer needs, and an array for paired weights, empty if none are to be."""
@@ -44,7 +46,7 @@ def _pair_up(target: Floats, to: int, source: Floats, first: int, second: int, l
         store(target, to + i, 0, pair(load(source, first + i, 0, 1, LANES), other))
 
 
-@part(LANES)
+@_part
 def paired_forward(
     layer: LayerLine, weights: Floats, values: Floats, slopes: Floats, pairs: Floats, spare: int, size: Size
 ) -> None:
@@ -59,7 +61,7 @@ def paired_forward(
     _forward(0, (1, half, n_out, spare, outputs_at, 0, activation, 0), pairs, values, slopes, size)
 
 
-@part(LANES)
+@_part
 def paired_backward(
     layer: LayerLine, weights: Floats, arrays: Buffers, pairs: Floats, spare: int, size: Size
 ) -> None:

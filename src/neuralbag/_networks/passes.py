@@ -1,6 +1,5 @@
 """What surrounds the layers in a pass over some rows: inputs in, outputs and the loss's slope out."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -135,7 +134,7 @@ def run(
         _link_outputs(wiring.head, output_lines(wiring, stride), values, slopes, (len(rows), stride))
 
 
-def forward_parts(layout: Layout) -> list[Callable[..., None]]:
+def forward_parts(layout: Layout) -> list[object]:
     """Those that `gather_numbers` and `run` call for this network."""
     return [
         *FORWARD_PARTS,

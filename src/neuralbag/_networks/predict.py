@@ -1,7 +1,5 @@
 """Run trained networks, on the forward pass that trained them."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -43,7 +41,7 @@ def _add_outputs(
     swap_float_mode(mode)
 
 
-def prediction_code(layout: Layout) -> list[Callable[..., None]]:
+def prediction_code(layout: Layout) -> list[object]:
     ranked = "ranks" in layout.network.views
     return [_add_outputs, *forward_parts(layout), *[interpolate] * ranked]
 

@@ -1,7 +1,5 @@
 """The CPU trainer: `advance` takes some bags' networks through a chunk of checks."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from .._utils.arrays import Array1, Array2, Floats, ReadOnly, Rows, read_only, writable
@@ -153,7 +151,7 @@ def _step(
         if len(wiring.token_tables):
             keep_token_deltas(wiring.token_tables, deltas, stride, token_deltas, start, len(rows))
     state.counters[bag, STEPS] += _unsigned(1)
-    step = np.int64(state.counters[bag, STEPS])
+    step = int(np.int64(state.counters[bag, STEPS]))
     fresh = max(1 - optimiser.average, optimiser.average_ramp / (step - 1 + optimiser.average_ramp))
     if len(wiring.token_tables):
         progress, tokens = (step, len(drawn), batch / len(order), fresh), data.inputs.tokens
@@ -212,7 +210,7 @@ def _advance(
     swap_float_mode(mode)
 
 
-def training_code(layout: Layout) -> list[Callable[..., None]]:
+def training_code(layout: Layout) -> list[object]:
     return [
         _advance,
         *[step_tokens, keep_token_deltas] * bool(layout.token_tables),

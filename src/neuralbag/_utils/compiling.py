@@ -9,7 +9,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
@@ -24,7 +24,7 @@ from .threads import thread_count
 _MOST_HELPERS = 7  # with more, the longest unit sets the time
 
 
-def compiled(functions: Iterable[Callable[..., Any]], n_jobs: int | None = 1) -> None:
+def compiled(functions: Iterable[object], n_jobs: int | None = 1) -> None:
     """Make these ready to be called. List the slowest to compile first."""
     if not (units := [unit for unit in map(UNITS.__getitem__, dict.fromkeys(functions)) if not unit.pointer]):
         return

@@ -1,9 +1,9 @@
 """How this package compiles with Numba: serial, without the GIL, and cached on disk but never stale.
 
-| decorator | called from | compiled |
-| `kernel` | Python | by itself, and cached |
-| `part` | compiled code, through a pointer | the same, so kernels share it, and only if `compiled` names it |
-| `inlined` | compiled code, or Python | into each caller |
+- A `kernel` is called from Python.
+- A `part` is called from compiled code, through a pointer. Kernels share it, and it is compiled only once
+  `compiled` has been asked for it.
+- An `inlined` function is compiled into each caller.
 """
 
 import ctypes
@@ -14,16 +14,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import numba
 from llvmlite import binding, ir
 from numba import types
-from numba.core import caching, cgutils, compiler, event, registry
+from numba.core import cgutils, compiler, event, registry
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
+from .code_cache import CodeCache, holds
 from .pipeline import Pipeline
 
 # Not all of `fastmath`: it would let LLVM assume away the NaN that shows a diverged network.
@@ -52,7 +52,7 @@ class Unit:
         self.function, self.pointer = function, ctypes.c_void_p()
         self.dispatcher = _njit(pipeline_class=Pipeline, **_OPTIONS, **options)(function)
         with suppress(RuntimeError):  # no folder is writable: each process compiles for itself
-            self.dispatcher._cache = _Cache(function)
+            self.dispatcher._cache = CodeCache(function)
 
     @cached_property
     def argument_types(self) -> tuple[Any, ...]:
@@ -61,10 +61,13 @@ class Unit:
         )
 
     @property
+    def folder(self) -> str | None:
+        return self.dispatcher.stats.cache_path
+
+    @property
     def awaits_caching(self) -> bool:
         """Whether another process could save this one the work."""
-        folder = self.dispatcher.stats.cache_path
-        return folder is not None and not any(Path(folder).glob(f"*.{self.function.__qualname__}-*.nbi"))
+        return self.folder is not None and not holds(self.folder, self.function)
 
     def load(self) -> None:
         """From the cache, or else by compiling."""
@@ -73,7 +76,7 @@ class Unit:
         self.pointer.value = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 
-UNITS: dict[Callable[..., Any], Unit] = {}
+UNITS: dict[object, Unit] = {}
 
 
 def kernel(*settings: object) -> Callable[[_Function], _Function]:
@@ -117,7 +120,8 @@ def inlined(function: _Function) -> _Function:
 
     @cache
     def translated(kinds: tuple[Any, ...]) -> Any:
-        target, flags = registry.cpu_target, compiler.Flags()
+        target = registry.cpu_target
+        flags: Any = compiler.Flags()
         target.options.parse_as_flags(flags, _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True})
         flags.no_compile = True
         contexts = target.typing_context, target.target_context
@@ -145,8 +149,8 @@ def _callable_when_compiled(function: _Function, signature_for: Callable[..., An
 
 def _without_literals(kind: Any) -> Any:
     """Each constant would otherwise get a copy of the function."""
-    if isinstance(kind, types.BaseAnonymousTuple):
-        return types.BaseTuple.from_types(list(map(_without_literals, kind)))
+    if isinstance(kind, types.Tuple | types.UniTuple):
+        return types.BaseTuple.from_types(list(map(_without_literals, kind.types)))
     return types.unliteral(kind)
 
 
@@ -167,19 +171,6 @@ def _numba_type(hint: Any) -> Any:
 def _sources_digest(folder: Path) -> str:
     sources = [Path(__file__), Path(__file__).with_name("pipeline.py"), *sorted(folder.glob("*.py"))]
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
-
-
-class _Cache(caching.FunctionCache):
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba's own method first imports its whole compiler and SciPy's BLAS, which no kernel calls.
-        with suppress(Exception):
-            return self._load_overload(sig, target_context)
-        with suppress(OSError):  # a file is damaged, so start a new index and compile again
-            self.flush()
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError, EOFError, UnpicklingError):  # a full disk, or an index that is still damaged
-            super().save_overload(sig, data)
 
 
 class _CompilingNotice(event.Listener):

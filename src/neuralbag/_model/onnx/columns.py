@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ class Encoded:
     numbers: list[Tensor]  # each (1, 1, n, rows) of floats; in a row, they are the matrix's numbers
     codes: list[Tensor]  # each (rows,)
     zeros: Tensor  # (1, 1, 1, rows) of floats
+    # By position among the numbers: the cells of the columns that had no gap at fit.
+    unflagged: dict[int, Tensor] = field(default_factory=dict)
 
 
 def encode(graph: Graph, encoding: Encoding) -> Encoded:
@@ -51,6 +53,7 @@ def encode(graph: Graph, encoding: Encoding) -> Encoded:
         [block.cast(FLOAT).op("Unsqueeze", integers(0, 1)) for block in numbers],
         [_codes(cells[column], column) for column in coded],
         shape.op("ConstantOfShape"),
+        {c.number_positions[0]: cells[c] for c in used if isinstance(c, Scaled) and not c.code_positions},
     )
 
 
@@ -140,4 +143,4 @@ def widen(graph: Graph, views: Views, inputs: Encoded) -> Encoded:
         for cross in views.crosses
     ]
     numbers = [block.cast(FLOAT).op("Unsqueeze", integers(0, 1)) for block in extra]
-    return Encoded([*inputs.numbers, *numbers], [*inputs.codes, *crosses], inputs.zeros)
+    return replace(inputs, numbers=[*inputs.numbers, *numbers], codes=[*inputs.codes, *crosses])

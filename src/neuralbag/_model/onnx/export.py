@@ -104,6 +104,11 @@ def _novelty(graph: Graph, novelty: Novelty, inputs: Encoded) -> Tensor | None:
         inputs.codes[position].op("Equal", np.int64(0)).cast(DOUBLE) * effect
         for position, effect in zip(novelty.codes.tolist(), novelty.code_effects.tolist(), strict=True)
     ]
+    deviations += [
+        inputs.unflagged[position].op("IsNaN").cast(DOUBLE) * effect
+        for position, effect in zip(novelty.numbers.tolist(), novelty.effects.tolist(), strict=True)
+        if position in inputs.unflagged
+    ]
     if novelty.numbers.size:
         (mean, std), (low, high) = novelty.squashes[:, :, None], novelty.bounds[:, :, None]
         x = graph.concat(inputs.numbers, axis=2).op("Squeeze", integers(0, 1)).cast(DOUBLE)

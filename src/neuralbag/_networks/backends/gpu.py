@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..._utils.arrays import Array1, Array2, Array3
 from ..._utils.jit import kernel
 from ..._utils.threads import slices
 from ..layout import ONE_HOT
@@ -42,7 +43,12 @@ _SLAB_UNITS = 2**26  # bags × units × rows in one pass; with what autograd kee
 
 
 @kernel(inspect.getsource(draw_rows), CURSOR, STREAM)  # they lie outside the folder that names the cache
-def _draw_batches(order: Any, n_trained: Any, counters: Any, rows: Any) -> None:
+def _draw_batches(
+    order: Array2[np.uint32],
+    n_trained: Array1[np.int64],
+    counters: Array2[np.uint64],
+    rows: Array3[np.uint32],
+) -> None:
     """Fill (n_bags, n_steps, batch) as the CPU trainer would. A bag no larger than a batch is taken whole."""
     for bag in range(len(rows)):
         for step in range(rows.shape[1]):
@@ -74,7 +80,7 @@ class TorchTrainer:
     def advance(self, data: TrainingArrays, jobs: Sequence[Job]) -> list[tuple[State, Chunk]]:
         with torch.inference_mode(False):  # whatever the caller's mode, training needs gradients
             if data is not self._data:
-                (numbers, codes, (spans, ids, values)), targets, weights = self._data = data
+                (numbers, codes, (spans, ids, values), _), targets, weights = self._data = data
                 columns = (
                     numbers,
                     codes.astype(np.int32),
