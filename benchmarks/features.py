@@ -2,8 +2,8 @@
 
     python benchmarks/features.py [--parts fitting predicting inspecting commands cold]
 
-The tables are generated, with 16 numbers and 4 columns of categories, and took no part in any tuning. A peer's
-"command" is the shortest Python script that does the same job.
+The tables are generated, with 16 numbers and 4 columns of categories, and took no part in any tuning. A
+peer's "command" is the shortest Python script that does the same job.
 """
 
 import argparse
@@ -62,7 +62,7 @@ def reviews(n_rows):
 
 
 def seconds(call):
-    """The median of as many calls as fit in a second, and of three if they fit in fifteen."""
+    """The median of as many calls as fit in a second, and of at least three if each takes under eight."""
     times = []
     while sum(times) < 1 or (len(times) < 3 and times[0] < 8):
         start = time.perf_counter()
@@ -176,7 +176,7 @@ def predicting():
     for n in (1, LARGE):
         sides = lambda X: ours.predict_quantiles(X, QUANTILES), "CatBoost", quantiles.predict
         show(f"three quantiles for {n:,}", *sides, table(LARGE)[0][:n])
-    words = regressor(), catboost(cat_features=None, text_features=["review"], iterations=1000)
+    words = regressor(), catboost(cat_features=None, text_features=["review"])
     words = [model.fit(*reviews(1000)) for model in words]
     for n in (1, LARGE):
         show(
@@ -223,8 +223,9 @@ def files():
 
 
 def fit_commands(n_rows, flags="", parameters="", cold=False):
-    code = f"X = pd.read_csv('{n_rows}.csv'); y = X.pop('y'); m.set_params({parameters}); m.fit(X, y).save_model('s.cbm')"
-    return command(f"fit {n_rows}.csv --target y --out s.nbag {flags}", cold), "CatBoost", script(code)
+    code = f"X = pd.read_csv('{n_rows}.csv'); y = X.pop('y'); m.set_params({parameters}); "
+    code += "m.fit(X, y).save_model('s.cbm')"
+    return command(f"fit {n_rows}.csv --target y --seed 0 --out s.nbag {flags}", cold), "CatBoost", script(code)
 
 
 def predict_commands(n_rows, kind="csv", flags="", answers="m.predict(X)", cold=False):

@@ -70,6 +70,7 @@ def main() -> None:
         signal.signal(signal.SIGINT, _interrupt)
     if hasattr(sys.stdout, "reconfigure"):  # a narrow code page must not cost the summary
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(200_000)  # by default, a tenth of the imports' time goes to collecting nothing
     status = run(sys.argv[1:])
     try:
         sys.stdout.flush()

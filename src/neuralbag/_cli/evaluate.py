@@ -27,6 +27,7 @@ def evaluate(
     from .._files.files import FileOptions, source_name
     from .._files.output import check_outputs
     from .._files.prediction_file import read_rows
+    from .._utils.threads import overlapped
     from .metrics import metrics_json
     from .reading import Complaints, open_model, with_remarks
 
@@ -38,12 +39,15 @@ def evaluate(
     spelling = FileOptions(encoding, decimal, date_format)
     targets: list[Any] = []
     predictions, exposures, frames, n_without_target, complaints = [], [], [], 0, Complaints(fitted)
-    for rows in with_remarks(read_rows(test, schema, target=target, classes=classes, options=spelling)):
+    chunks = with_remarks(read_rows(test, schema, target=target, classes=classes, options=spelling))
+    for rows, predicted in overlapped(
+        lambda rows: (rows, fitted.predict(complaints.encode(rows), jobs) if len(rows.X) else None), chunks
+    ):
         n_without_target += rows.n_without_target
-        if len(rows.X):
+        if predicted is not None:
             targets.append(rows.y if rows.exposures is None else np.asarray(rows.y) / rows.exposures)
             exposures += [] if rows.exposures is None else [rows.exposures]
-            predictions.append(fitted.predict(complaints.encode(rows), jobs))
+            predictions.append(predicted)
             frames += [rows.X] if report else []
     complaints.tell()
     if not targets:

@@ -53,12 +53,15 @@ class Predictor:
         return pd.DataFrame(dict(rows.kept.items()) | columns, copy=False)
 
     def _numbers(self, inputs: Inputs) -> dict[str, Any]:
-        columns = {"prediction": self._model.predict(inputs, self._n_jobs)}
+        if self._level is None and not self._quantiles:
+            return {"prediction": self._model.predict(inputs, self._n_jobs)}
+        spread = self._model.spread(inputs, self._n_jobs)
+        columns = {"prediction": self._model.from_outputs(spread.centres[:, None])}
         if self._level is not None:
-            bounds = self._model.predict_interval(inputs, self._level, n_jobs=self._n_jobs)
+            bounds = self._model.predict_interval(inputs, self._level, n_jobs=self._n_jobs, spread=spread)
             columns |= {"lower": bounds[:, 0], "upper": bounds[:, 1]}
         if self._quantiles:
-            found = self._model.predict_quantiles(inputs, self._quantiles, self._n_jobs)
+            found = self._model.predict_quantiles(inputs, self._quantiles, self._n_jobs, spread)
             columns |= {
                 f"quantile_{level:g}": own for level, own in zip(self._quantiles, found.T, strict=True)
             }

@@ -13,6 +13,8 @@ _DECIMAL = re.compile(r"(-?\d+)[.,](\d+)")
 
 def tidy(text: str) -> str:
     """Drop the differences that nobody can see: spacing, and how accents are stored."""
+    if text.isascii() and text.isprintable() and "  " not in text:  # most text, at a fifth of the cost
+        return text.strip()
     return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
 
 

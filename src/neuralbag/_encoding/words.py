@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from hashlib import blake2b
-from itertools import chain, count, pairwise
+from itertools import count, pairwise
 from typing import NamedTuple
 from zlib import crc32
 
@@ -83,10 +83,12 @@ def _counted(cells: Sequence[str], with_runs: bool) -> Counts:
 
 def _split(texts: Sequence[str], split: Callable[[str], list[str]]) -> tuple[_Index, _Index, list[str]]:
     """For each part in turn, its text's position and its own among the distinct parts; and those."""
-    parts, places = list(map(split, texts)), defaultdict[str, int](count().__next__)
-    owners = np.repeat(np.arange(len(texts)), np.fromiter(map(len, parts), np.intp, len(parts)))
-    index = np.fromiter(map(places.__getitem__, chain.from_iterable(parts)), np.intp, len(owners))
-    return owners, index, list(places)
+    places, lengths, index = defaultdict[str, int](count().__next__), [], list[int]()
+    for parts in map(split, texts):  # one text at a time stays in the processor's cache
+        lengths.append(len(parts))
+        index += map(places.__getitem__, parts)
+    owners = np.repeat(np.arange(len(texts)), np.array(lengths, np.intp))
+    return owners, np.fromiter(index, np.intp, len(index)), list(places)
 
 
 def _replaced(owners: _Index, index: _Index, wholes: _Index, parts: _Index, n: int) -> tuple[_Index, _Index]:

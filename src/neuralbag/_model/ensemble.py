@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from .._encoding.inputs import Inputs
 from .._encoding.views import Views
 from .._networks.layout import Layout, Shape, lay_out
-from .._networks.predict import add_outputs, prediction_code
+from .._networks.predict import add_outputs, compiled_wirings
 from .._networks.spec import TunedNetwork
 from .._oob.blend import Shrinkage
-from .._utils.compiling import compiled
 from .._utils.threads import Threads, slices
 
 _TASK_COST = 5 * 10**8  # multiplications: long enough to be worth a thread, short enough for Ctrl-C
@@ -104,7 +103,7 @@ class Ensemble(Struct, frozen=True, eq=False, dict=True):
                 add_outputs(layout, own.weights, own.shares, own.bags * by_bag, wide, rows, totals)
             return totals
 
-        compiled((code for layout in self.layouts for code in prediction_code(layout)), n_jobs)
+        compiled_wirings(tuple(self.layouts), n_jobs)  # together, and so in parallel
         n_rows = inputs.n_rows
         n_tasks = min(n_rows * self.row_cost // _TASK_COST, n_rows // 128)
         if n_tasks < 2:

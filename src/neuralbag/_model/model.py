@@ -1,9 +1,8 @@
 """A fitted model as plain, frozen data, and its predictions."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +22,13 @@ from .threshold import Threshold
 from .unusable import BatchCheck
 
 _BAG_OUTPUTS = 2**21  # held at once, for the bags' variance
+
+
+class Spread(NamedTuple):
+    """What intervals and quantiles start from. Each is (n_rows,)."""
+
+    centres: NDArray[np.float64]  # the ensemble's outputs
+    variances: NDArray[np.float64]  # among the bags, with that of novelty
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,52 +81,61 @@ class Model:
     def predict(self, inputs: Inputs, n_jobs: int | None = 1) -> NDArray[np.float64]:
         return self.from_outputs(self.ensemble.outputs(inputs, n_jobs))
 
+    def spread(self, inputs: Inputs, n_jobs: int | None = 1) -> Spread:
+        n_bags, found = self.ensemble.n_bags, Spread(np.empty(inputs.n_rows), np.empty(inputs.n_rows))
+        for rows in self._blocks(inputs):
+            some = inputs.take(rows)
+            by_bag = self.ensemble.bag_outputs(some, n_jobs)  # (n_bags, n_rows, 1)
+            mean = reduce(np.add, by_bag) / n_bags  # `sum` would add up a single row in another order
+            found.centres[rows] = self.ensemble.shrunk(mean)[:, 0]
+            found.variances[rows] = reduce(np.add, (by_bag - mean) ** 2)[:, 0] / max(n_bags - 1, 1)
+            if self.novelty:
+                found.variances[rows] += self.novelty.variances(some)
+        return found
+
     def predict_interval(
         self,
         inputs: Inputs,
         level: float,
         kind: str = "prediction",
         n_jobs: int | None = 1,
-        around: NDArray[np.float64] | None = None,
+        spread: Spread | None = None,
     ) -> NDArray[np.float64]:
-        """(n_rows, 2). For training rows, `around` gives their out-of-bag outputs."""
+        """(n_rows, 2). Pass the rows' `spread` if it is at hand."""
         if kind not in ("prediction", "confidence"):
             raise ValueError(f"kind={kind!r} is unknown. Use 'prediction' or 'confidence'.")
         assert self.intervals
         tails = np.array(tail_shares(self.intervals.residuals, level))
-        bounds = np.empty((inputs.n_rows, 2))
-        for rows, centres, spreads in self._centres_and_spreads(inputs, n_jobs):
-            centres = centres if around is None else around[rows, 0]
-            ends = self.intervals.quantiles(inputs.take(rows), centres, spreads, tails, n_jobs)
-            reach = np.maximum((ends - centres[:, None]) * [-1, 1], 0)  # an interval holds its prediction
-            if not self.intervals.residuals.reaches(tails[1]):  # too few rows to tell the tails apart
-                reach[:] = reach.max(axis=1, keepdims=True)
-            if kind == "confidence":  # the true curve cannot be less certain than a new row on it
-                half = self.intervals.standard_errors(spreads, self.ensemble.n_bags, level)
-                reach = np.minimum(half[:, None], reach)
-            bounds[rows] = centres[:, None] + reach * [-1, 1]
-        return self._floored(bounds)
+        spread = spread or self.spread(inputs, n_jobs)
+        ends, centres = self._quantiles(inputs, spread, tails, n_jobs), spread.centres[:, None]
+        reach = np.maximum((ends - centres) * [-1, 1], 0)  # an interval holds its prediction
+        if not self.intervals.residuals.reaches(tails[1]):  # too few rows to tell the tails apart
+            reach[:] = reach.max(axis=1, keepdims=True)
+        if kind == "confidence":  # the true curve cannot be less certain than a new row on it
+            half = self.intervals.standard_errors(spread.variances, self.ensemble.n_bags, level)
+            reach = np.minimum(half[:, None], reach)
+        return self._floored(centres + reach * [-1, 1])
 
-    def predict_quantiles(self, inputs: Inputs, levels: Any, n_jobs: int | None = 1) -> NDArray[np.float64]:
+    def predict_quantiles(
+        self, inputs: Inputs, levels: Any, n_jobs: int | None = 1, spread: Spread | None = None
+    ) -> NDArray[np.float64]:
         """(n_rows, n_levels)."""
-        assert self.intervals
         levels = checked_levels(levels)
-        quantiles = np.empty((inputs.n_rows, len(levels)))
-        for rows, centres, spreads in self._centres_and_spreads(inputs, n_jobs):
-            quantiles[rows] = self.intervals.quantiles(inputs.take(rows), centres, spreads, levels, n_jobs)
-        return self._floored(quantiles)
+        return self._floored(self._quantiles(inputs, spread or self.spread(inputs, n_jobs), levels, n_jobs))
 
-    def _centres_and_spreads(self, inputs: Inputs, n_jobs: int | None) -> Iterator[tuple[slice, Any, Any]]:
-        """For some rows at a time: the outputs, and the variance among the bags with that of novelty."""
-        n_bags = self.ensemble.n_bags
-        for rows in slices(inputs.n_rows, inputs.n_rows * n_bags // _BAG_OUTPUTS):
-            some = inputs.take(rows)
-            by_bag = self.ensemble.bag_outputs(some, n_jobs)  # (n_bags, n_rows, 1)
-            mean = reduce(np.add, by_bag) / n_bags  # `sum` would add up a single row in another order
-            spreads = reduce(np.add, (by_bag - mean) ** 2)[:, 0] / max(n_bags - 1, 1)
-            if self.novelty:
-                spreads += self.novelty.variances(some)
-            yield rows, self.ensemble.shrunk(mean)[:, 0], spreads
+    def _quantiles(
+        self, inputs: Inputs, spread: Spread, levels: Any, n_jobs: int | None
+    ) -> NDArray[np.float64]:
+        assert self.intervals
+        (centres, variances), found = spread, np.empty((inputs.n_rows, len(levels)))
+        for rows in self._blocks(inputs):
+            found[rows] = self.intervals.quantiles(
+                inputs.take(rows), centres[rows], variances[rows], levels, n_jobs
+            )
+        return found
+
+    def _blocks(self, inputs: Inputs) -> list[slice]:
+        return slices(inputs.n_rows, inputs.n_rows * self.ensemble.n_bags // _BAG_OUTPUTS)
 
     def _floored(self, scaled: NDArray[np.float64]) -> NDArray[np.float64]:
         assert self.intervals

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._encoding.frames import Table
 from .._encoding.names import listed
 
 
@@ -43,16 +44,14 @@ def _from_dict(cells: Mapping[str, Any], names: tuple[str, ...]) -> Any:
     return pd.DataFrame({name: c.array if isinstance(c, pd.Series) else c for name, c in columns.items()})
 
 
-def _from_records(records: Sequence[Any], names: tuple[str, ...]) -> Any:
-    import pandas as pd
-
+def _from_records(records: Sequence[Any], names: tuple[str, ...]) -> Table:
     cells = np.empty((len(records), len(names)), object)
     for row, record in enumerate(records):
         if not isinstance(record, Mapping):
             raise ValueError(f"Row {row} of X is a {type(record).__name__} among dicts. Make each a dict.")
         _refuse_absent(record, names, f"Row {row} of X")
         cells[row] = np.fromiter(map(record.__getitem__, names), object, len(names))
-    return pd.DataFrame(cells, columns=pd.Index(names, object), dtype=object, copy=False)
+    return Table(cells, names, named=True)
 
 
 def _refuse_absent(cells: Mapping[str, Any], names: tuple[str, ...], what: str) -> None:

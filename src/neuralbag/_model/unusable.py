@@ -88,9 +88,7 @@ class BatchCheck:
         if hasattr(type(table.data), "nnz"):  # a sparse matrix has zeros, and no gaps
             return
         table = table.as_array() if n_rows <= _FEW_ROWS else table
-        if (
-            len(positions) > _FEW_COLUMNS
-        ):  # rare flags, mostly, which sit at their medians; one row shows that
+        if len(positions) > _FEW_COLUMNS or n_rows > _FEW_ROWS:  # one row clears most columns
             first = self._table(getattr(table.data, "iloc", table.data)[:1]).as_array()
             positions = [j for j in positions if missing_cells(first, j, columns[j])[0]]
         for j in positions:

@@ -1,5 +1,7 @@
 """Run trained networks, on the forward pass that trained them."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -46,6 +48,13 @@ def prediction_code(layout: Layout) -> list[object]:
     return [_add_outputs, *forward_parts(layout), *[interpolate] * ranked]
 
 
+@lru_cache(maxsize=64)
+def compiled_wirings(layouts: tuple[Layout, ...], n_jobs: int | None = 1) -> list[Wiring]:
+    """Kept, since all this takes longer than one row's prediction."""
+    compiled([code for layout in layouts for code in prediction_code(layout)], n_jobs)
+    return [layout.wiring for layout in layouts]
+
+
 def add_outputs(
     layout: Layout,
     weights: NDArray[np.float32],
@@ -63,5 +72,5 @@ def add_outputs(
     members = writable(weights, np.float32), read_only(shares, np.float64), read_only(slots, np.intp)
     values, rows = new_buffers(layout, slab, 1)[0], writable(rows, np.uint32)
     inputs = for_kernel(inputs, layout)
-    compiled(prediction_code(layout))
-    _add_outputs(layout.wiring, inputs, members, rows, totals, values, slab, stride_for(slab))
+    [wiring] = compiled_wirings((layout,))
+    _add_outputs(wiring, inputs, members, rows, totals, values, slab, stride_for(slab))

@@ -77,7 +77,8 @@ class PredictionDisplay:
         outputs, intervals, out_of_bag = sample.outputs(n_jobs), None, sample.left_out is not None
         predicted = model.from_outputs(outputs)
         if level is not None:
-            intervals = model.predict_interval(sample.inputs, level, n_jobs=n_jobs, around=outputs)
+            spread = model.spread(sample.inputs, n_jobs)._replace(centres=outputs[:, 0])
+            intervals = model.predict_interval(sample.inputs, level, n_jobs=n_jobs, spread=spread)
         about: Any = {"weights": sample.weights, "name": model.target.name, "out_of_bag": out_of_bag}
         return cls(sample.targets, predicted, intervals, level=level or 0.9, **about)
 
