@@ -301,7 +301,7 @@ def test_predict_reports_what_the_model_does_not_know(save):
         ("price" + ",x" * 20_000, "a.csv", "limit is 20,000"),
         (CLEAN.encode("cp1252"), "a.csv", "--encoding"),
         (CLEAN.encode("utf-16"), "a.csv", "--encoding"),
-        (gzip.compress(CLEAN.encode())[:-20], "a.csv.gz", "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "a.csv.gz", "damaged"),
         (CLEAN, "a.xlsx", "damaged"),
         (CLEAN, "a.parquet", "damaged"),
     ],
