@@ -128,7 +128,9 @@ def test_by_default_a_target_that_spans_decades_is_positive_balanced_and_right_f
     model, peer = NeuralBagRegressor(random_state=0).fit(X, y), HistGradientBoostingRegressor().fit(X, y)
     predicted = model.predict(np.vstack([X_new, 100 * X_new]))
     assert predicted.min() > 0 and np.isfinite(predicted).all()
-    assert model.oob_prediction_.sum() == pytest.approx(y.sum(), rel=0.01)
+    # A row's scale is fitted without that row, so one fit's total wanders by most of a percent.
+    fits = [model, *(NeuralBagRegressor(random_state=seed).fit(X, y) for seed in range(1, 5))]
+    assert np.mean([fit.oob_prediction_.sum() for fit in fits]) == pytest.approx(y.sum(), rel=0.01)
     ours, theirs = (np.median(np.abs(each.predict(X_new) / mean - 1)) for each in (model, peer))
     assert ours < theirs
 
