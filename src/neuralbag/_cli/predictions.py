@@ -53,10 +53,10 @@ class Predictor:
         return pd.DataFrame(dict(rows.kept.items()) | columns, copy=False)
 
     def _numbers(self, inputs: Inputs) -> dict[str, Any]:
+        columns = {"prediction": self._model.predict(inputs, self._n_jobs)}
         if self._level is None and not self._quantiles:
-            return {"prediction": self._model.predict(inputs, self._n_jobs)}
-        spread = self._model.spread(inputs, self._n_jobs)
-        columns = {"prediction": self._model.from_outputs(spread.centres[:, None])}
+            return columns
+        spread = self._model.spread(inputs, self._n_jobs)  # its centres round differently from `predict`
         if self._level is not None:
             bounds = self._model.predict_interval(inputs, self._level, n_jobs=self._n_jobs, spread=spread)
             columns |= {"lower": bounds[:, 0], "upper": bounds[:, 1]}
