@@ -225,7 +225,11 @@ def files():
 def fit_commands(n_rows, flags="", parameters="", cold=False):
     code = f"X = pd.read_csv('{n_rows}.csv'); y = X.pop('y'); m.set_params({parameters}); "
     code += "m.fit(X, y).save_model('s.cbm')"
-    return command(f"fit {n_rows}.csv --target y --seed 0 --out s.nbag {flags}", cold), "CatBoost", script(code)
+    return (
+        command(f"fit {n_rows}.csv --target y --seed 0 --out s.nbag {flags}", cold),
+        "CatBoost",
+        script(code),
+    )
 
 
 def predict_commands(n_rows, kind="csv", flags="", answers="m.predict(X)", cold=False):

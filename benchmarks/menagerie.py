@@ -55,7 +55,8 @@ def networks(X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, classes: bool
     kind = neuralbag.NeuralBagClassifier if classes else neuralbag.NeuralBagRegressor
     model = kind(networks=[neuralbag.Network(hidden=(32,))], sampling="bootstrap", random_state=0)
     model = model.set_params(n_estimators=POOL["networks"]).fit(X, y)._model
-    outputs = (model.bag_outputs(rows).astype(np.float32) for rows in (X, X_test))
+    inputs = map(model.encoding.encode, (X, X_test))
+    outputs = (model.ensemble.bag_outputs(rows).astype(np.float32) for rows in inputs)
     for left_out, own, test in zip(model.info.left_out, *outputs, strict=True):
         yield Member(np.flatnonzero(left_out), own[left_out], test)
 

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
@@ -14,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from neuralbag import NeuralBagRegressor
 from neuralbag._encoding.encoding import Encoding, learn_encoding
+from neuralbag._encoding.levels import MISSING_WORDS
 from neuralbag._encoding.names import level_key, rough_keys, tidy
 from neuralbag._encoding.schema import Schema
 from neuralbag._encoding.target import (
@@ -23,6 +25,7 @@ from neuralbag._encoding.target import (
     read_weights,
     warn_if_misaligned,
 )
+from neuralbag._encoding.text_column import TextColumn
 from neuralbag._files.prediction_file import read_rows
 from neuralbag._files.training_file import read_training
 from neuralbag._model.format_1 import _upgrade_columns
@@ -281,3 +284,17 @@ def test_format_1_keeps_its_answers_in_frames_and_files(tmp_path):
     numbers, codes, _, _ = encoding.encode(rows.X.assign(category="PARIS"))
     weeks = dt.datetime(2024, 2, 1, 6, tzinfo=dt.UTC).timestamp() / (7 * 86_400)
     assert codes[0, 0] == 0 and numbers[0, 2] == pytest.approx(2**0.5 * np.sin(2 * np.pi * weeks))
+
+
+@given(
+    st.lists(st.text("019-+.? \xa0", max_size=3) | st.sampled_from(["NaN", "-1", "2.5"])), st.integers(0, 2)
+)
+@example(["", "1", "-2"], 1)
+@example(["1", "-", "2"], 0)
+@example(["1", "\xa02"], 0)
+def test_present_cells_are_trimmed_and_not_missing(cells, skipped):
+    column = TextColumn("x", pa.array(cells, pa.large_string())[skipped:], np.arange(len(cells))[skipped:])
+    trimmed = [cell.strip() for cell in cells[skipped:]]
+    assert column.present().to_pylist() == [
+        None if cell.lower() in MISSING_WORDS else cell for cell in trimmed
+    ]

@@ -68,7 +68,9 @@ class TextColumn:
 
     def present(self) -> Any:
         """Trimmed text, null where missing. Not kept: it would double the file's memory."""
-        text = pc.utf8_trim_whitespace(self.text)
+        if _are_bare_numbers(text := self.text):
+            return text
+        text = pc.utf8_trim_whitespace(text)
         return pc.if_else(pc.is_in(text, _MISSING), None, text)
 
     @cached_property
@@ -92,6 +94,25 @@ class TextColumn:
             more = f" (and {n_more:,} more)" if n_more else ""
             cell = f"{self.text[first].as_py()[:60]!r} in row {self.rows[first]}{more}"
             raise ValueError(f"Column {self.name!r} holds {cell}, which {problem}")
+
+
+def _are_bare_numbers(text: Any) -> bool:
+    """Whether each cell goes from a sign or a digit to a digit, so that none is padded or missing."""
+    if isinstance(text, pa.ChunkedArray) or text.null_count or not len(text):
+        return False
+    bounds = _bounds(text)
+    if not np.diff(bounds).all():
+        return False
+    data = np.frombuffer(text.buffers()[2], np.uint8)
+    firsts, lasts = data[bounds[:-1]], data[bounds[1:] - 1]
+    return bool(
+        firsts.min() >= ord("+") and lasts.min() >= ord("0") and max(firsts.max(), lasts.max()) <= ord("9")
+    )
+
+
+def _bounds(cells: Any) -> NDArray[np.int64]:
+    """Where each cell starts among the bytes, and where the last ends."""
+    return np.frombuffer(cells.buffers()[1], np.int64, cells.offset + len(cells) + 1)[cells.offset :]
 
 
 def frame_text(name: str, cells: Coded, reading: Reading) -> TextColumn:
@@ -123,7 +144,5 @@ def text_bytes(text: Any) -> Any:
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     if not len(cells):
         return pa.py_buffer(b"")
-    start, stop = np.frombuffer(cells.buffers()[1], np.int64, cells.offset + len(cells) + 1)[
-        [cells.offset, -1]
-    ]
+    start, stop = _bounds(cells)[[0, -1]]
     return cells.buffers()[2][start:stop]

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._encoding.names import level_key, tidy
-from .._encoding.text_column import matches
+from .._encoding.text_column import matches, text_bytes
 from .chunks import TEXT, FileChunk
 
 _LABELS = ("total", "totals", "grand total", "sum")
@@ -46,8 +46,8 @@ def without_subtotals(chunk: FileChunk, notes: list[str], levels: Collection[str
 
 def _mentions_total(cells: Any) -> bool:
     """Searches a column's bytes as a whole, which is far quicker than searching each cell."""
-    parts = getattr(cells, "chunks", [cells]) if cells.type == TEXT else []
-    return any(b"total" in bytes(part.buffers()[2] or b"").lower() for part in parts)
+    joined = text_bytes(cells).to_pybytes() if cells.type == TEXT else b""
+    return (b"t" in joined or b"T" in joined) and b"total" in joined.lower()  # one letter is found soonest
 
 
 def _numbers(cells: Any, decimal: str) -> NDArray[np.float64]:
