@@ -1,6 +1,6 @@
 """How often intervals and sets hold new rows' targets, and how tight they are beside MAPIE's.
 
-    python benchmarks/intervals.py FOLDER [--parts intervals sets paper] [--tables NAME ...]
+    python benchmarks/intervals.py FOLDER [--parts intervals widening sets paper] [--tables NAME ...]
                                           [--seeds 3] [--runs 10] [--cache DIR]
 
 The Winkler score is an interval's width, plus 2 / (1 - level) times the distance by which it misses.
@@ -9,6 +9,7 @@ A ratio is ours over the peer's, so below 1 we win. `--cache` keeps the peers' i
 
 import argparse
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -121,6 +122,21 @@ def intervals(tables, seeds, cache):
     show("mean coverage", *others)
 
 
+def measure_widening(table, seed):
+    model, X, y = fitted(NeuralBagRegressor, table, seed)
+    main = pd.Series(model.feature_importances_, X.columns)[X.select_dtypes("number").columns].idxmax()
+    cases = [model._model.encoding.encode(X.assign(**{main: X[main] * by})) for by in (1, 0.1, 10, np.nan)]
+    sides = model._model, replace(model._model, novelty=None)
+    return [[covered(y, side.predict_interval(rows, LEVEL)).mean() for rows in cases] for side in sides]
+
+
+def widening(tables, seeds):
+    head("coverage when the main number is", "unchanged", "a tenth", "ten times", "missing")
+    widened, plain = np.mean([measure_widening(table, seed) for table in tables for seed in seeds], axis=0)
+    show("with widening", *percents(widened))
+    show("without", *percents(plain))
+
+
 def measure_sets(table, seed):
     model, X, y = fitted(NeuralBagClassifier, table, seed)
     sets, truth = model.predict_set(X, LEVEL), y[:, None] == model.classes_
@@ -160,7 +176,7 @@ def paper(n_runs):
 
 
 def main():
-    parts = ["intervals", "sets", "paper"]
+    parts = ["intervals", "widening", "sets", "paper"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", help="CSV files and their index.json")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
@@ -174,6 +190,8 @@ def main():
     numeric = [table for table in tables if table.task == "regression"]
     if "intervals" in arguments.parts and numeric:
         intervals(numeric, seeds, arguments.cache)
+    if "widening" in arguments.parts and numeric:
+        widening(numeric, seeds)
     if "sets" in arguments.parts and len(numeric) < len(tables):
         sets([table for table in tables if table.task != "regression"], seeds)
     if "paper" in arguments.parts:
