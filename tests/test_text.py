@@ -26,6 +26,7 @@ from neuralbag import Blocks, NeuralBagClassifier, NeuralBagRegressor
 from neuralbag._cli import main
 from neuralbag._encoding import words
 from neuralbag._encoding.encoding import learn_encoding
+from neuralbag._encoding.vocabulary import Keys
 from neuralbag._fit.checkpoint import Checkpoint
 from neuralbag._model.file import write_model
 
@@ -374,3 +375,21 @@ def test_bad_sparse_input_is_refused(sparse_model):
     matrix.data[matrix.indptr[3]] = np.inf
     with pytest.raises(ValueError, match=r"'x0' holds infinity .* at row 3"):
         sparse_model.predict(matrix)
+
+
+_KEYS = st.lists(st.integers(-(2**63), 2**63 - 1) | st.integers(-4, 4).map(lambda n: n << 40), max_size=20)
+
+
+@given(_KEYS, _KEYS)
+def test_keys_are_found_even_if_they_share_their_lowest_bits(own, others):
+    own, asked = sorted(set(own)), own + others
+    places, known = Keys(np.array(own, np.int64)).find(np.array(asked, np.int64))
+    assert known.tolist() == [key in own for key in asked]
+    assert places[known].tolist() == [own.index(key) for key in asked if key in own]
+
+
+@given(st.text(st.characters() | st.sampled_from(" \t\x1c\x85\xa0\xa8\ud800a"), max_size=12))
+def test_a_cell_has_the_same_tokens_alone_and_among_many(cell):
+    [(_, alone)], [(_, many)] = (words.count_tokens([words.normalised(cell)] * n, True) for n in (1, 100))
+    assert_array_equal(many.keys, np.tile(alone.keys, 100))
+    assert_array_equal(many.counts, np.tile(alone.counts, 100))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from .words import count_tokens
 
 MOST_WORDS = 2**15  # tokens of one column
 _MOST_LETTERS = 2**24  # that a vocabulary is learned from
+_MOST_TABLE_BITS = 21
 _KIND_WEIGHTS = np.array([1, 1, 0.5])  # of words, pairs and runs; a word has several runs
 
 
@@ -30,8 +32,19 @@ class Keys:
 
     def find(self, keys: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
         """Each key's position, which means something only where the mask says that it is known."""
-        at = np.searchsorted(self.keys[:-1], keys)
-        return at, self.keys[at] == keys if len(self) else np.zeros(len(keys), np.bool_)
+        at = self._positions.take(keys & (len(self._positions) - 1)).astype(np.intp)
+        shared = np.flatnonzero(at < 0)
+        at[shared] = np.searchsorted(self.keys[:-1], keys[shared])
+        return at, self.keys.take(at) == keys if len(self) else np.zeros(len(keys), np.bool_)
+
+    @cached_property
+    def _positions(self) -> NDArray[np.int32]:
+        """By a key's lowest bits, or -1 where several share them: far quicker than searching for all."""
+        positions = np.zeros(2 ** min(len(self).bit_length() + 3, _MOST_TABLE_BITS), np.int32)
+        slots, own = self.keys & (len(positions) - 1), np.arange(len(self))
+        positions[slots] = own
+        positions[slots[positions[slots] != own]] = -1
+        return positions
 
 
 @dataclass(frozen=True, eq=False)

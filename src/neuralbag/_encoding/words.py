@@ -20,6 +20,7 @@ from .tokens import expanded, scrambled, spans_of
 WORD, PAIR, RUN = range(3)  # a key's lowest two bits; the hash lies above them
 _KEY_BITS = 34
 _BLOCK_LETTERS = 2**20  # split at one time
+_MANY_CELLS = 64
 _RUN_LETTERS, _MOST_RUN_LETTERS = 4, 32  # in a run, and of a word
 
 # Ranges, since `\w` would break Indic words at their vowel signs, and grows with Python's version.
@@ -67,7 +68,7 @@ def count_tokens(cells: Sequence[str], with_runs: bool) -> Iterator[tuple[slice,
 
 def _counted(cells: Sequence[str], with_runs: bool) -> Counts:
     # Splitting at spaces is quick, and the rest is then done once for each different piece.
-    owners, pieces, distinct = _split(cells, str.split)
+    owners, pieces, distinct = _split_at_spaces(cells)
     at, index, words = _split(distinct, _words)
     owners, index = _replaced(owners, pieces, at, index, len(distinct))
     hashes, paired = _hashes(words)[index], owners[1:] == owners[:-1]
@@ -84,11 +85,25 @@ def _counted(cells: Sequence[str], with_runs: bool) -> Counts:
 def _split(texts: Sequence[str], split: Callable[[str], list[str]]) -> tuple[_Index, _Index, list[str]]:
     """For each part in turn, its text's position and its own among the distinct parts; and those."""
     places, lengths, index = defaultdict[str, int](count().__next__), [], list[int]()
-    for parts in map(split, texts):  # one text at a time stays in the processor's cache
+    for parts in map(split, texts):
         lengths.append(len(parts))
         index += map(places.__getitem__, parts)
     owners = np.repeat(np.arange(len(texts)), np.array(lengths, np.intp))
     return owners, np.fromiter(index, np.intp, len(index)), list(places)
+
+
+def _split_at_spaces(cells: Sequence[str]) -> tuple[_Index, _Index, list[str]]:
+    """Arrow takes a third of the time, once it has started."""
+    if len(cells) < _MANY_CELLS:
+        return _split(cells, str.split)
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    encoded = pa.array([cell.encode(errors="surrogatepass") for cell in cells], pa.large_binary())
+    lists = pc.split_pattern(encoded, " ")
+    pieces = lists.flatten().dictionary_encode()
+    distinct = [piece.decode(errors="surrogatepass") for piece in pieces.dictionary.to_pylist()]
+    return np.asarray(lists.value_parent_indices()), np.asarray(pieces.indices), distinct
 
 
 def _replaced(owners: _Index, index: _Index, wholes: _Index, parts: _Index, n: int) -> tuple[_Index, _Index]:
