@@ -44,10 +44,10 @@ class Curves(NamedTuple):
 
 def trees(X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, classes: bool) -> Iterator[Member]:
     model = (neuralbag.AutoBaggingClassifier if classes else neuralbag.AutoBaggingRegressor)(random_state=0)
-    recipe = model._read(X, y, None, None)  # fit's own members, with the predictions that fit forgets
+    trainer = model._read(X, y, None, None)  # fit's own members, with the predictions that fit forgets
     test_inputs = model._inputs.encode(X_test, "")
-    for member in map(recipe.grow, range(POOL["trees"])):
-        test = recipe.voting.outputs(member.estimator, test_inputs)
+    for member in map(trainer.train, range(POOL["trees"])):
+        test = trainer.voting.outputs(member.estimator, test_inputs)
         yield Member(member.left_out, member.outputs.astype(np.float32), test.astype(np.float32))
 
 

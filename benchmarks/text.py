@@ -1,6 +1,6 @@
 """Free text and sparse matrices, beside the usual recipes.
 
-    python benchmarks/text.py FOLDER [--parts tables matrix memory] [--peers] [--cache FILE]
+    python benchmarks/text.py FOLDER [--parts tables matrix memory] [--peers NAME ...] [--cache FILE]
 
 FOLDER is as in _tables.py, and its index gives each table's `text` columns. neuralbag is not told of them.
 Every learner gets one thread, and times are CPU seconds. Without --peers, the only peer is CatBoost on
@@ -85,7 +85,7 @@ def tables(arguments):
         if known := recorded.get((table.name, PEERS[0])):
             line |= {"loss/recorded": loss / known[0], "time/recorded": seconds / known[1]}
         for peer in PEERS:
-            if arguments.peers and (table.name, peer) not in measured:
+            if peer in arguments.peers and (table.name, peer) not in measured:
                 measured[table.name, peer] = run_peer(peer, table, texts[table.name], train, test)
                 if arguments.cache:
                     rows = [(*key, *result) for key, result in measured.items()]
@@ -133,7 +133,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--tables", nargs="+", help="by default, all that have text")
-    parser.add_argument("--peers", action="store_true", help="run both forms of CatBoost, which is slow")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=[], help="run these, which is slow")
     parser.add_argument("--cache", type=Path, help="a CSV file that keeps those runs")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
