@@ -162,3 +162,14 @@ def test_a_large_table_gives_the_real_reason_for_its_few_bags(monkeypatch):
 
 def test_a_network_prints_on_any_console():
     assert all(str(network).isascii() for network in Recipe.portfolio)
+
+
+def test_a_table_without_a_mistake_gives_no_certainty_beyond_its_rows():
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=10_200)
+    X = rng.normal(size=(len(y), 3)) + 8 * np.eye(3)[y]
+    probabilities = NeuralBagClassifier(random_state=0).fit(X[:200], y[:200]).predict_proba(X[200:])
+    labels = np.where(np.arange(10_000) % 500, y[200:], (y[200:] + 1) % 3)  # too rare for 200 rows to show
+    entropy = -0.998 * np.log(0.998) - 0.002 * np.log(0.001)
+    assert -np.log(probabilities[np.arange(10_000), labels]).mean() < 1.2 * entropy
+    assert probabilities.min() > 1e-4 and np.allclose(probabilities.sum(axis=1), 1)

@@ -86,6 +86,7 @@ def _check_ensemble(ensemble: Ensemble, shape: Shape) -> None:
     )
     _require(shape.loss.shrinkage == "linear" or centre.min() >= 1 / _LARGEST, "the baselines")
     _require(0 < ensemble.shrinkage.level < _LARGEST, "the blend's settings")
+    _require(0 <= ensemble.shrinkage.doubt < 1, "the blend's settings")
 
 
 def _check_views(views: Views, shape: Shape) -> None:

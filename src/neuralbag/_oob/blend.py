@@ -13,6 +13,7 @@ _ROUNDS = 20
 _FEW_CANDIDATES, _HALVINGS = 4, 4
 _MOST_GROWTH = 1.6  # of the shrinkage's factor, from a row's few bags to the whole ensemble
 _LEAST_FACTOR = 0.05  # at 0 the rows' ranking would be lost, though a few rows cannot show it to be wrong
+_UNSEEN_ROWS = 0.3  # n rows without a surprise cannot show that surprises are much rarer than 1 in n
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +23,11 @@ class Shrinkage:
     centre: NDArray[np.float64]  # (n_outputs,): the baseline
     factor: float = 1.0
     level: float = 1.0
+    doubt: float = 0.0  # the share of the probability that goes to the baseline
 
     def apply(self, loss: Loss, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
-        return loss.shrink(outputs, self.centre, self.factor) * self.level
+        shrunk = loss.shrink(outputs, self.centre, self.factor) * self.level
+        return shrunk + self.doubt * (self.centre - shrunk) if self.doubt else shrunk
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +80,10 @@ def fit_blend(rows: ScoredRows, predictions: OobPredictions, centre: NDArray[np.
 
     def shrinkage(factor: float, outputs: Any, targets: Any, weights: Any) -> Shrinkage:
         factor = max(float(factor), _LEAST_FACTOR)
-        if loss.shrinkage != "power":
+        if loss.shrinkage == "linear":
             return Shrinkage(centre, factor)
+        if loss.shrinkage == "temperature":
+            return Shrinkage(centre, factor, doubt=_UNSEEN_ROWS / len(rows))
         return Shrinkage(
             centre, factor, loss.best_level(loss.shrink(outputs, centre, factor), targets, weights)
         )

@@ -26,7 +26,9 @@ def shrink(loss: Loss, shrinkage: Shrinkage, means: Tensor) -> Tensor:
     if loss.shrinkage == "linear":
         return (means - centre) * shrinkage.factor + centre
     powers = (means / centre).op("Pow", shrinkage.factor) * centre
-    return powers * shrinkage.level if loss.shrinkage == "power" else _sum_to_one(powers)
+    if loss.shrinkage == "power":
+        return powers * shrinkage.level
+    return _sum_to_one(powers) * (1 - shrinkage.doubt) + centre * shrinkage.doubt
 
 
 def _sum_to_one(odds: Tensor) -> Tensor:
