@@ -46,9 +46,9 @@ def trees(X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, classes: bool) -
     model = (neuralbag.AutoBaggingClassifier if classes else neuralbag.AutoBaggingRegressor)(random_state=0)
     trainer = model._read(X, y, None, None)  # fit's own members, with the predictions that fit forgets
     test_inputs = model._inputs.encode(X_test, "")
-    for member in map(trainer.train, range(POOL["trees"])):
-        test = trainer.voting.outputs(member.estimator, test_inputs)
-        yield Member(member.left_out, member.outputs.astype(np.float32), test.astype(np.float32))
+    for tree, left_out, outputs in map(trainer.train, range(POOL["trees"])):
+        test = trainer.voting.outputs(tree, test_inputs)
+        yield Member(left_out, outputs.astype(np.float32), test.astype(np.float32))
 
 
 def networks(X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, classes: bool) -> Iterator[Member]:
