@@ -1,4 +1,4 @@
-"""Every constant of a fit at the default effort. docs/defaults.md gives the evidence."""
+"""Every constant of a fit at the default effort. docs/defaults.md gives the reasons."""
 
 from dataclasses import dataclass
 from math import inf
