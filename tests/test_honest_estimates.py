@@ -8,14 +8,12 @@ import pandas as pd
 import pytest
 from fault_tools import both_kinds, numbers, quick, target_for
 from matplotlib.figure import Figure
-from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 from neuralbag import Blocks, NeuralBagClassifier, NeuralBagRegressor, load
 from neuralbag._cli import run
 from neuralbag._fit import race
 from neuralbag._fit.recipe import Recipe
-from neuralbag._fit.slips import find_slips
 from neuralbag._oob.copies import find_near_copies
 from neuralbag.plots import PredictionDisplay
 
@@ -48,37 +46,6 @@ def test_jittered_copies_are_joined_and_other_rows_are_not(n_columns, how):
         [X[rows] + jitter[:, 1:], codes[rows]], y[rows] + jitter[:, 0] * (how == "the target too")
     )
     assert np.mean((groups[:, None] == groups) != (rows[:, None] == rows)) < 1e-4
-
-
-@pytest.mark.parametrize("slips", [{17: 99999}, {17: 5230.0, 40: -4e4}, dict.fromkeys(range(17, 29), -9999)])
-def test_a_mistyped_target_is_named_and_spoils_no_other_row(slips):
-    X, y = numbers(600)
-    y = 50 + 5 * y
-    typed = y[:300].copy()
-    typed[list(slips)] = list(slips.values())
-    with pytest.warns(UserWarning) as caught:
-        model = quick(NeuralBagRegressor).fit(X[:300], typed)
-    forest = RandomForestRegressor(20, random_state=0).fit(X[:300], typed)
-    ours, theirs = (np.median(np.abs(each.predict(X[300:]) - y[300:])) for each in (model, forest))
-    assert ours <= theirs and any("row 17 " in str(warning.message) for warning in caught)
-
-
-@pytest.mark.parametrize("n_rows", [30, 300, 5000])
-def test_heavy_tails_keep_every_row(n_rows):
-    rng = np.random.default_rng(0)
-    for _ in range(50):
-        claims = rng.lognormal(8, 2, n_rows) * (rng.random(n_rows) < 0.07)
-        for y in (rng.lognormal(0, 2.5, n_rows), rng.pareto(1, n_rows), rng.standard_cauchy(n_rows), claims):
-            assert not find_slips(y, np.ones(n_rows)).size
-
-
-def test_the_command_line_names_the_slip_by_its_row_in_the_file(tmp_path, capsys):
-    X, y = numbers(100)
-    pd.DataFrame(X).add_prefix("x").assign(y=np.where(np.arange(100) == 17, 99999, y)).to_csv(
-        tmp_path / "t", index=False
-    )
-    assert run(f"fit {tmp_path}/t --target y --out {tmp_path}/m --max-epochs 1 --json".split()) == 0
-    assert any("target in row 19 lies" in note for note in json.loads(capsys.readouterr().out)["notes"])
 
 
 def test_three_weighted_positives_still_give_a_ranking():

@@ -255,7 +255,7 @@ def test_labels_keep_their_type(dtype, tmp_path):
 @both_kinds
 def test_the_file_holds_no_rows_values(kind, tmp_path):
     X, y = houses()
-    warnings.filterwarnings("ignore", "The target in row 7")  # the note must not quote it either
+    warnings.filterwarnings("ignore", ".*the target in row 7")  # the note must not quote it either
     X["email"] = [f"secret{row}@example.org" for row in range(len(X))]
     X.loc[7, ["area", "town"]], y[7] = (98765.4321, "secret town"), 56789.1234
     model, groups = quick(kind), [f"secret group {row // 2}" for row in range(len(X))]

@@ -16,6 +16,12 @@ from .metrics import metric_rows, metrics_json, print_confusion
 from .terminal import Page, figure
 
 _MOST_COLUMNS_SHOWN = 80
+_FLAGS = {
+    "max_epochs": "--max-epochs",
+    "max_estimators": "--max-estimators",
+    "monotonic_cst": "--increasing or --decreasing",
+    'loss="absolute_error"': "--loss absolute_error",
+}
 _HOW_PREDICTED = {
     "new rows": "Each row was predicted by bags that never saw it.",
     "new groups": "Each group was predicted by bags that saw none of its rows.",
@@ -61,18 +67,18 @@ def summarise(estimator: Any, table: TrainingTable, warned: list[str]) -> dict[s
 
 def with_flags(note: str) -> str:
     """The library's advice names its parameters."""
-    return re.sub(
-        r"\bmax_(epochs|estimators)\b",
-        r"--max-\1",
-        note.replace("monotonic_cst", "--increasing or --decreasing"),
-    )
+    for parameter, flag in _FLAGS.items():
+        note = re.sub(rf"(?<![\w']){re.escape(parameter)}(?![\w'])", flag, note)
+    return note
 
 
 def in_file_terms(note: str, table: TrainingTable) -> str:
     """The library counts the rows that it was given."""
-    return with_flags(
-        re.sub(r"row (\d+) \(counted from 0\)", lambda at: f"row {table.rows[int(at[1])]}", note)
-    )
+
+    def renumbered(found: re.Match[str]) -> str:
+        return ", ".join(str(table.rows[int(row)]) for row in found[1].split(", "))
+
+    return with_flags(re.sub(r"(\d+(, \d+)*) \(counted from 0\)", renumbered, note))
 
 
 def _candidates(model: Model) -> list[dict[str, Any]]:

@@ -37,7 +37,6 @@ from .profile import with_profile
 from .race import Race, run_race
 from .recipe import Recipe
 from .settings import Resources, Settings
-from .slips import find_slips
 from .time_limit import check_time_limit, closing_seconds
 
 
@@ -56,7 +55,7 @@ def fit(
     deadline = started + (resources.time_limit or inf)
     X = read_once(as_table(X))
     check_time_limit(resources.time_limit, X.n_rows, X.cells_per_row, labels.loss.n_outputs)
-    used, slips = _rows_to_use(labels)
+    used = _rows_to_use(labels)
     rows = slice(None) if used.all() else np.flatnonzero(used)
     learned = None if used.all() else rows
     encoding = learn_encoding(X, settings.categorical_features, learned, settings.text_features)
@@ -93,7 +92,7 @@ def fit(
             fitted, chosen = evaluation.cross_fitted, evaluation.calibrating
             class_scores = class_quantiles(fitted.rows.take(chosen), fitted.outputs[chosen])
 
-    warnings = warnings_for(plan, result, stopped_by, slips)
+    warnings = warnings_for(plan, result, stopped_by, evaluation, np.flatnonzero(used))
     left_out = np.zeros((result.ensemble.n_bags, len(used)), np.bool_)
     left_out[:, rows] = result.harvest.left_out
     info = FitInfo(
@@ -115,17 +114,12 @@ def fit(
     return FitResult(model, model.from_outputs(outputs), warnings)
 
 
-def _rows_to_use(labels: Labels) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
-    """A mask of the rows to learn from, and the positions of those that are left out as slips."""
+def _rows_to_use(labels: Labels) -> NDArray[np.bool_]:
     used = labels.sample_weights > 0
     labels.loss.check(np.where(used, labels.values, 1))
     if used.sum() == 1 < len(used):
         raise ValueError("Only one row has a positive sample_weight, so no bag can leave it out. Give two.")
-    slips = np.flatnonzero(used)[
-        find_slips(labels.values[used], labels.sample_weights[used]) if labels.classes is None else []
-    ]
-    used[slips] = False
-    return used, slips
+    return used
 
 
 def _learn_target(labels: Labels) -> Target:

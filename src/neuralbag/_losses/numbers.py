@@ -12,6 +12,7 @@ from .base import EXP, IDENTITY, SQUAREPLUS, Floats, Head, Loss, Metrics
 
 _REACH = 8.0  # standard deviations from the mean: a 0 that is farther off needs no guarding
 _HEADROOM = 2.0  # a log link predicts at most this many times the largest target
+_FAR = 1e3  # times the range of the middle 80% of the targets
 _TINY = 1e-30
 
 
@@ -148,6 +149,12 @@ class AbsoluteError(NumberLoss, frozen=True, tag="absolute_error"):
 
     def _is_positive(self, values: NDArray[Any], mean: float, spread: float) -> bool:
         return values.min() > 0 and super()._is_positive(values, mean, spread)  # else a median may be 0
+
+    def scaling(self, values: NDArray[Any], weights: Floats) -> tuple[float, float]:
+        """A far target pulls no harder than any other, so it must not shrink the others out of sight."""
+        low, high = np.quantile(values, [0.1, 0.9], method="nearest").tolist()
+        reach = max(_FAR * (high - low), 1e-20 * float(np.abs(values).max())) if high > low else np.inf
+        return super().scaling(np.clip(values, low - reach, high + reach), weights)
 
     def baseline(self, targets: Floats, weights: Floats) -> Floats:
         return np.quantile(targets, [0.5], weights=weights, method="inverted_cdf")
