@@ -262,11 +262,11 @@ def test_the_terminal_and_the_page_agree_on_a_test_table_with_exposures(neuralba
     assert all(f">{number(result[key])}<" in page for key in ("deviance", "predicted_total"))
 
 
-def test_predict_tells_of_new_levels_blank_rows_and_totals(neuralbag):
+def test_predict_tells_of_new_levels_and_blank_rows(neuralbag):
     Path("t.csv").write_text("id,area,town\nunits,-,\na,50,Oslo\nb,60,Bern\nTotal,110,\n")
     result = neuralbag("predict price.nbag t.csv --keep id")
-    assert result.frame.id.tolist() == ["units", "a", "b"]
-    assert all(words in result.err for words in ("from row 2", "1 cell(s) in 'town'", "says 'Total'"))
+    assert result.frame.id.tolist() == ["units", "a", "b", "Total"]
+    assert all(words in result.err for words in ("from row 2", "1 cell(s) in 'town'"))
 
 
 def test_evaluate_agrees_with_plain_numpy(neuralbag, monkeypatch):

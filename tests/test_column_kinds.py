@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from neuralbag import NeuralBagRegressor
 from neuralbag._encoding.encoding import Encoding, learn_encoding
 from neuralbag._encoding.levels import MISSING_WORDS
-from neuralbag._encoding.names import level_key, rough_keys, tidy
+from neuralbag._encoding.names import rough_keys, spelling_key, tidy
 from neuralbag._encoding.schema import Schema
 from neuralbag._encoding.target import (
     read_groups,
@@ -173,11 +173,11 @@ def test_another_spelling_is_the_same_level(dtype):
     assert encoding.encode(frame(asked)).codes[:, 0].tolist() == [1, 2, 0, 3]
 
 
-@given(st.lists(st.text("aA3 .,0\0\u200b\u00a0é\u0301e３", max_size=4), min_size=1, max_size=30))
+@given(st.lists(st.text("aA3 .,0\0\u200b\u00a0é\u0301e３İIıi", max_size=4), min_size=1, max_size=30))
 def test_the_quick_keys_never_part_two_spellings_of_a_level(cells):
     rough = {}
     for cell, key in zip(cells, rough_keys(cells), strict=True):
-        assert rough.setdefault(level_key(tidy(cell)), key) == key
+        assert rough.setdefault(spelling_key(tidy(cell)), key) == key
 
 
 def test_spellings_are_merged_among_many_levels():
@@ -281,7 +281,7 @@ def test_format_1_keeps_its_answers_in_frames_and_files(tmp_path):
     (tmp_path / "rows.csv").write_text("category;date;number\nPARIS;01/02/2024 06:00;1.234 €\n", "utf-8")
     (rows,) = read_rows(tmp_path / "rows.csv", msgspec.convert(schema, Schema).with_statistics(encoding))
     assert rows.X.iloc[0].tolist() == ["Paris", pd.Timestamp("2024-02-01 06:00"), 1234]
-    numbers, codes, _, _ = encoding.encode(rows.X.assign(category="PARIS"))
+    numbers, codes, *_ = encoding.encode(rows.X.assign(category="PARIS"))
     weeks = dt.datetime(2024, 2, 1, 6, tzinfo=dt.UTC).timestamp() / (7 * 86_400)
     assert codes[0, 0] == 0 and numbers[0, 2] == pytest.approx(2**0.5 * np.sin(2 * np.pi * weeks))
 

@@ -54,11 +54,17 @@ def test_other_natural_repeats():
     sold = rng.integers(2, size=2000)
     assert find_copies([rng.normal(size=(50, 4))[shop]], sold, sold) is None
     assert find_copies([shop[:, None]], np.sin(shop), None) is None
-    mostly_zeros = np.vstack([np.zeros((900, 3)), rng.normal(size=(100, 3))[np.r_[:100, :10]]])
-    assert find_copies([mostly_zeros], np.zeros(1010), None) is None
+    for amounts in (shop, rng.integers(4000, size=2000)):
+        assert find_copies([np.tanh(amounts[:, None] / amounts.max())], np.sin(amounts), None) is None
 
 
-@pytest.mark.parametrize("name", ["mammography", "wine_white", "titanic", "letter", "segment"])
+def test_a_few_copies_are_joined_and_a_crowd_of_zeros_is_not():
+    rows = np.r_[:100, :10]
+    X = np.vstack([np.random.default_rng(0).normal(size=(100, 3))[rows], np.zeros((900, 3))])
+    assert_same_units(find_copies([X], np.zeros(1010), None), np.r_[rows, 100:1000])
+
+
+@pytest.mark.parametrize("name", ["mammography", "titanic", "concrete", "energy", "adult"])
 def test_real_tables_are_independent_until_copied(shared, name):
     entry = next(e for e in json.loads((shared / "tables/index.json").read_text()) if e["name"] == name)
     X = pd.read_csv(shared / "tables" / entry["file"]).apply(lambda column: column.factorize()[0])

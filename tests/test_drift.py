@@ -10,6 +10,7 @@ from fault_tools import quick, strict
 from numpy.testing import assert_allclose, assert_array_equal
 
 from neuralbag import NeuralBagClassifier, NeuralBagRegressor, load
+from neuralbag._model.file import FORMAT_VERSION
 from neuralbag._utils.archive import read_archive, write_archive
 
 pytestmark = strict
@@ -155,7 +156,7 @@ def test_the_file_and_onnx_widen_alike(model, tmp_path):
 
 def test_a_profile_that_does_not_fit_is_refused(model, tmp_path):
     model.save(path := tmp_path / "model")
-    version, header, arrays = read_archive(path, "model", 2)
+    version, header, arrays = read_archive(path, "model", FORMAT_VERSION)
     parts = header["model"]["profile"] | {f"novelty {k}": v for k, v in header["model"]["novelty"].items()}
     names = {part: name for part, name in parts.items() if isinstance(name, str)}
     edits = [{name: arrays[name][None]} for name in names.values()]

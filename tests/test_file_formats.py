@@ -72,15 +72,14 @@ def with_xml_replaced(path, *replacements):
     return "new.xlsx"
 
 
-@pytest.mark.parametrize("separator", [",", "\t", ";", ", "])
+separators = pytest.mark.parametrize("separator", [",", "\t", ";", ", "])
+
+
+@separators
 @pytest.mark.parametrize(
     ("rows", "row"),
     [
-        (['2|1|"quiet street', "3|2|ok", '4|3|screen 55"'], 2),
         (["2|1|ok", '3|2|"quiet', "", '4|3|a 55" screen', "5|4|ok"], 3),
-        (['2|1|"', '3|2|"'], 2),  # ditto marks
-        (['"2|1|a', '3"|2|b'], 2),
-        (['2|1|"quiet|', '3|2|55"|'], 2),
         (['2|1|"quiet', '3"|2|b'], 2),
         (['2|1|"real\nbreak"', '3|2|"never closed', "4|3|ok"], 3),
         (["2|1|ok", '3|2|"never closed'], 3),
@@ -95,6 +94,27 @@ def test_a_stray_quote_is_refused_with_its_row(rows, row, separator, any_chunks)
         list(read_rows(path, schema))
 
 
+@separators
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ['2|1|"quiet street', "3|2|ok", '4|3|screen 55"'],
+        ['2|1|"', '3|2|"'],  # ditto marks
+        ['"2|1|a', '3"|2|b'],
+        ['2|1|"quiet|', '3|2|55"|'],
+    ],
+)
+def test_two_stray_quotes_that_make_valid_csv_get_a_note(rows, separator, any_chunks):
+    path = save("\n".join(["rooms|price|note", *rows]).replace("|", separator))
+    chunk = read_whole(path, ["price"], FileOptions())
+    assert len(chunk.rows) == 1 and chunk.notes[0].startswith("Row 2 of t.csv opens a quote")
+
+
+def test_a_greeting_that_looks_like_rows_is_read_as_pandas_wrote_it():
+    table = FRAME.assign(note=["Hello, Ann,\nThanks, and bye, now, Bo", "ok", "fine"])[["note", *FRAME]]
+    assert cells(save(table.to_csv(index=False))) == {"note": table.note.tolist()} | CELLS
+
+
 def test_a_long_file_keeps_its_rows_and_their_numbers(any_chunks):
     notes = ["x" * (row % 7) + "\nmore" * (row % 3) for row in range(300)]
     text = pd.DataFrame({"note": notes, "price": range(300)}).to_csv(index=False)
@@ -103,9 +123,9 @@ def test_a_long_file_keeps_its_rows_and_their_numbers(any_chunks):
         cells(save(text + "a,1,2\n"))
 
 
-def test_a_stray_quote_among_the_names_is_refused():
-    with pytest.raises(ValueError, match=r"Row 1 .*quote"):
-        cells(save('price,"note\n1,a\n2,55"\n3,c\n'))
+def test_a_stray_quote_among_the_names_is_pointed_out():
+    [note] = read_whole(save('price,"note\n1,a\n2,55"\n3,c\n'), ["price"], FileOptions()).notes
+    assert note.startswith("Row 1 of t.csv opens a quote")
 
 
 def test_real_line_breaks_and_inch_marks_are_kept(any_chunks):
@@ -165,11 +185,13 @@ def test_other_formats(name, content):
     assert cells(save(content, name)) == CELLS
 
 
-def test_feather(any_chunks):
+@pytest.mark.parametrize("new_writer", [pa.ipc.new_file, pa.ipc.new_stream])
+@pytest.mark.parametrize("name", ["t.feather", "t.arrow", "t.arrows"])
+def test_arrow_files_and_streams(name, new_writer, any_chunks):
     table = pa.table(FRAME.astype({"side": "category"}))
-    with pa.ipc.new_file("t.feather", table.schema) as writer:
+    with new_writer(name, table.schema) as writer:
         writer.write_table(table)
-    assert cells("t.feather") == CELLS
+    assert cells(name) == CELLS
 
 
 def test_json_keeps_long_integers_and_time_zones():
@@ -232,6 +254,25 @@ def test_hidden_sheets_are_skipped_and_hidden_rows_and_columns_are_not():
     assert cells(workbook(GRID, hide)) == CELLS
 
 
+def test_another_sheet_with_the_same_columns_is_named():
+    path = workbook(GRID, lambda sheet: sheet.parent.copy_worksheet(sheet))
+    assert "Only sheet 'Sheet' is read, and not 'Sheet Copy'." in read_training(path, "price").notes
+
+
+def test_a_workbook_may_name_its_parts_as_it_likes():
+    with zipfile.ZipFile(workbook(GRID)) as old, zipfile.ZipFile("new.xlsx", "w") as new:
+        for name in old.namelist():
+            xml = old.read(name).replace(b"workbook.xml", b"book2.xml")
+            new.writestr(name.replace("workbook.xml", "book2.xml"), xml)
+    assert cells("new.xlsx") == CELLS
+
+
+def test_excels_escapes_are_decoded_once():
+    written = ["a_x000D_b", "a_x005F_x000D_b", "_xD83D__xDE00_", "max_x12"]
+    path = workbook([["note", "price"], *([note, 1] for note in written)])
+    assert cells(path)["note"] == ["a\rb", "a_x000D_b", "😀", "max_x12"]
+
+
 def test_error_cells_are_read_as_in_a_csv_export():
     assert cells(workbook([*GRID, ["#REF!", "#N/A", "#DIV/0!"]])) == cells(
         save(TEXT + "#REF!,#N/A,#DIV/0!\n")
@@ -286,6 +327,22 @@ def test_a_folder_of_parts(tmp_path, any_chunks):
         cells("parts")
 
 
+def test_no_file_of_a_folder_is_skipped_unnamed(tmp_path):
+    (tmp_path / "parts").mkdir()
+    for row, name in enumerate(["a.parquet", "b.parquet.gzip", "c.parquet.snappy"]):
+        FRAME[row : row + 1].to_parquet(f"parts/{name}")
+    assert cells("parts") == CELLS and not read_training("parts", "price").notes
+    save(TEXT, "parts/d.csv"), FRAME.to_parquet("parts/_e.parquet"), save("", "parts/_SUCCESS")
+    assert read_training("parts", "price").notes[0].endswith("skipped: '_e.parquet', 'd.csv'.")
+
+
+def test_periods_and_intervals_in_parquet_are_read_as_pandas_means_them():
+    months, bands = pd.period_range("2024-11", periods=3, freq="M"), pd.cut([1, 1, 7], [0, 5, 10])
+    FRAME.assign(month=months, band=pd.arrays.IntervalArray(bands)).to_parquet("t.parquet")
+    X = read_training("t.parquet", "price").X
+    assert X.month.tolist() == months.to_timestamp().tolist() and X.band.tolist() == list(map(str, bands))
+
+
 def test_partitions_are_columns():
     table = pa.table({"price": [1, 2, 3], "zip": ["007", "a/b c", None], "year": [2023, 2024, 2024]})
     pq.write_to_dataset(table, "t.parquet", partition_cols=["year", "zip"])
@@ -303,7 +360,8 @@ def test_subtotals_are_left_out(label, layout):
     text = "\n".join(["town;rooms;price", *lines, "Grand Total;;1019.25"])
     table = read_training(save(text.replace(".", ",") if layout == "decimal commas" else text), "price")
     assert table.y.tolist() == np.concatenate(list(prices.values())).tolist()
-    assert "4 row(s) of totals" in table.notes[0] and label.format("Paris") in table.notes[0]
+    assert "4 row(s) of totals" in table.notes[0]
+    assert table.notes[0].endswith("row 2, 6, 8, 11." if layout == "above" else "row 5, 7, 10, 11.")
 
 
 def test_a_name_with_the_word_total_is_data():

@@ -40,10 +40,10 @@ def test_jittered_copies_are_joined_and_other_rows_are_not(n_columns, how):
     rows = np.arange(400).repeat(3)
     if how == "one class":
         y, rows = 1.0 * (np.arange(400) < 60), np.r_[:400, np.arange(60).repeat(5)]
-    assert find_near_copies([X, codes], y) is None
+    assert find_near_copies([X], [codes], y) is None
     jitter = rng.normal(0, 0.003, (len(rows), n_columns + 1))
     groups = find_near_copies(
-        [X[rows] + jitter[:, 1:], codes[rows]], y[rows] + jitter[:, 0] * (how == "the target too")
+        [X[rows] + jitter[:, 1:]], [codes[rows]], y[rows] + jitter[:, 0] * (how == "the target too")
     )
     assert np.mean((groups[:, None] == groups) != (rows[:, None] == rows)) < 1e-4
 

@@ -164,7 +164,7 @@ def reference_sums(examples, layout, weights, rows):
 
 
 def reference_gradient(examples, layout, state, weights, rows, of=reference.gradient):
-    (numbers, codes, _, _), row_weights = examples.inputs, examples.weights * state.counts[0]
+    (numbers, codes, *_), row_weights = examples.inputs, examples.weights * state.counts[0]
     columns = numbers[rows].astype(float), codes[rows], examples.targets[rows], row_weights[rows]
     return of(
         layout.network, layout.shape, weights, *columns, reference_sums(examples, layout, weights, rows)
@@ -243,7 +243,7 @@ def test_checks_and_predictions_match_reference(case, n_oob):
         totals = np.zeros((2, n_oob, layout.shape.n_outputs))
         add_outputs(layout, chunk.weights[bag], np.ones(2), np.arange(2), examples.inputs, rows, totals)
         assert_array_equal(totals, chunk.outputs[bag])
-        (numbers, codes, _, _), weights = examples.inputs.take(rows), state.arrays[bag, AVERAGE].astype(float)
+        (numbers, codes, *_), weights = examples.inputs.take(rows), state.arrays[bag, AVERAGE].astype(float)
         sums = reference_sums(examples, layout, weights, rows)
         expected = reference.outputs(layout.network, layout.shape, weights, numbers, codes, sums)
         assert_allclose(totals[1], expected, atol=3e-5)
@@ -356,7 +356,7 @@ def test_the_onnx_form_matches_reference(case):
     from neuralbag._model.onnx.networks import _run
 
     examples, layout, state = problem(case, 5, n_bags=2)
-    (numbers, codes, _, _), weights, graph = examples.inputs, state.arrays[:, WEIGHTS], Graph([])
+    (numbers, codes, *_), weights, graph = examples.inputs, state.arrays[:, WEIGHTS], Graph([])
     inputs = Encoded(
         [graph.constant(numbers.T[None, None])],
         [graph.constant(column.astype(np.int64)) for column in codes.T],

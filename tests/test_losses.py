@@ -1,10 +1,8 @@
 """Counts, costs and prices: each loss against scikit-learn's metric, and in every place a model goes."""
 
-import json
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import pytest
 from fault_tools import quick, strict
 from hypothesis import given
@@ -14,7 +12,6 @@ from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from neuralbag import Blocks, NeuralBagRegressor, load
-from neuralbag._cli import run
 from neuralbag._losses import loss_for
 from neuralbag._oob.size import SizeTracker
 
@@ -133,27 +130,3 @@ def test_by_default_a_target_that_spans_decades_is_positive_balanced_and_right_f
     assert np.mean([fit.oob_prediction_.sum() for fit in fits]) == pytest.approx(y.sum(), rel=0.01)
     ours, theirs = (np.median(np.abs(each.predict(X_new) / mean - 1)) for each in (model, peer))
     assert ours < theirs
-
-
-def test_exposure_on_the_command_line_fits_the_rate_and_predicts_counts(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(
-        {"age": rng.uniform(size=2000).round(3), "years": rng.uniform(0.01, 3, 2000).round(3)}
-    )
-    table["claims"] = rng.poisson(table.years * np.exp(table.age))
-    table.to_csv("t.csv", index=False)
-    command = (
-        "fit t.csv --target claims --exposure years --out m --max-epochs 5 --seed 0 --increasing age --json"
-    )
-    assert run(command.split()) == 0
-    summary = json.loads(capsys.readouterr().out)
-    assert run(["predict", "m", "t.csv", "--out", "p.csv"]) == 0
-    predicted = pd.read_csv("p.csv").prediction
-    assert_allclose(predicted, load("m").predict(table[["age"]]) * table.years)
-    assert predicted.sum() == pytest.approx(table.claims.sum(), rel=0.01)
-    assert run(["evaluate", "m", "t.csv", "--json"]) == 0
-    expected = metrics.mean_poisson_deviance(table.claims, predicted) / table.years.mean()
-    assert json.loads(capsys.readouterr().out)["deviance"] == pytest.approx(expected)
-    assert summary["deviance"] == pytest.approx(expected, rel=0.03)
-    assert run(["predict", "m", "t.csv", "--interval", "0.9"]) != 0

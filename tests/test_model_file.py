@@ -20,7 +20,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from neuralbag import NeuralBagClassifier, load
 from neuralbag._cli import run
 from neuralbag._encoding.schema import Schema
-from neuralbag._model.file import read_model, write_model
+from neuralbag._model.file import FORMAT_VERSION, read_model, write_model
 from neuralbag._utils import archive as _archive
 
 pytestmark = strict
@@ -45,7 +45,7 @@ def parts(old, tmp_path):
     """The header and the arrays, with a schema as the command line adds one."""
     saved = read_model(old)
     write_model(tmp_path / "whole", replace(saved, schema=Schema(saved.model.encoding.columns)))
-    return _archive.read_archive(tmp_path / "whole", "model", 2)[1:]
+    return _archive.read_archive(tmp_path / "whole", "model", FORMAT_VERSION)[1:]
 
 
 def opened(path):
@@ -59,7 +59,7 @@ def opened(path):
 def forged(path, header, arrays):
     """Load an edit under a checksum that matches it. Whether it was refused; if not, it must answer."""
     text = json.dumps(header)
-    metadata = {"format": "neuralbag model", "format_version": "2", "header": text}
+    metadata = {"format": "neuralbag model", "format_version": str(FORMAT_VERSION), "header": text}
     path.write_bytes(safetensors.numpy.save(arrays, metadata | {"sha256": _archive._checksum(text, arrays)}))
     if (model := opened(path)) is None:
         return True
@@ -100,7 +100,7 @@ def test_format_2_opens_with_its_old_answers(name):
 
 def test_the_manual_names_every_key_and_the_file_names_no_class(name, tmp_path):
     load(MODELS / f"format_2_{name}.nbag").save(tmp_path / "model")
-    header = _archive.read_archive(tmp_path / "model", "model", 2)[1]["model"]
+    header = _archive.read_archive(tmp_path / "model", "model", FORMAT_VERSION)[1]["model"]
     manual = (MODELS.parents[1] / "docs/model-format.md").read_text(encoding="utf-8")
     del header["info"]["metrics"]
     keys = {place[-1] for place in places(header) if type(place[-1]) is str}
@@ -227,7 +227,7 @@ def test_other_files_get_their_own_message(parts, tmp_path):
     with pytest.raises(FileNotFoundError):
         load(path)
     for kind, version, message in [
-        ("model", 3, "newer.*Upgrade"),
+        ("model", FORMAT_VERSION + 1, "newer.*Upgrade"),
         ("checkpoint", 1, "not a neuralbag model"),
     ]:
         _archive.write_archive(path, kind, version, *parts)

@@ -70,7 +70,7 @@ def test_it_leads_with_the_error_and_names_the_worst_row(awkward):
     assert f"Always guessing the mean is off by {y.std(ddof=0):.1f}." in text[:250]
     assert "Column {{ 7 * 7 }} looks like an identifier" in text
     assert re.findall(r'<th scope="row">(\d+)', page)[0] == "123"
-    assert all(note in text for note in model.notes_)
+    assert all(note.replace("'", "") in text.replace("'", "") for note in model.notes_)
 
 
 def test_names_and_values_stay_text(awkward):

@@ -35,9 +35,8 @@ def test_column_names_are_checked(kind):
 
 def test_both_estimators_share_their_defaults():
     classifier, regressor = NeuralBagClassifier().get_params(), NeuralBagRegressor().get_params()
-    assert classifier | {"loss": "squared_error", "tweedie_power": 1.5} == regressor | dict.fromkeys(
-        ["class_weight", "threshold"]
-    )
+    of_regressor = {"loss": "squared_error", "tweedie_power": 1.5, "exposure": None}
+    assert classifier | of_regressor == regressor | dict.fromkeys(["class_weight", "threshold", "pos_label"])
 
 
 def test_search_over_a_pipeline_finds_the_capable_network():

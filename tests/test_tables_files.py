@@ -351,8 +351,6 @@ ITEMS = "item,x,y,price\n" + "".join(f"i{i},{i + 1},{i % 3 + 0.5},{10 + i * 1.5}
         (ITEMS[:-8], "Row 13 of .* fewer cells"),
         (ITEMS + "\nSource: a survey\n", "Row 15 of .* fewer cells"),
         (ITEMS.replace("price\n", "price\n,kg,m,1\n"), "'kg' in row 2"),
-        (ITEMS + "Summe,78,18,219\n", "Row 14, the last, holds the sums"),
-        (ITEMS + ",78,,219\n\n", "Row 14, the last, holds the sums"),
     ],
 )
 def test_rows_that_are_not_data_stop_fit_and_predict(save, monkeypatch, chunk_cells, content, message):
@@ -365,11 +363,18 @@ def test_rows_that_are_not_data_stop_fit_and_predict(save, monkeypatch, chunk_ce
 
 
 @pytest.mark.parametrize("chunk_cells", [8, 16, 1000])
-def test_a_labelled_total_is_left_out_wherever_the_chunks_end(save, monkeypatch, chunk_cells):
+@pytest.mark.parametrize("last", ["TOTAL:,78,18,219\n", "Gesamt,78,18,219\n", ",78,,219\n\n"])
+def test_a_row_of_sums_is_predicted_but_not_learned_or_scored(save, monkeypatch, chunk_cells, last):
     monkeypatch.setattr(files, "CHUNK_CELLS", chunk_cells)
-    schema = read_training(save(ITEMS), "price").schema
-    chunks = list(read_rows(save(ITEMS + "TOTAL:,78,18,219\n"), schema))
-    assert sum(len(rows.X) for rows in chunks) == 12 and "'TOTAL:'" in chunks[-1].notes[0]
+    table = read_training(path := save(ITEMS + last), "price")
+    assert len(table.y) == 12 and table.notes[0].endswith("are left out: row 14.")
+    assert sum(len(rows.X) for rows in read_rows(path, table.schema, target="price")) == 12
+    assert sum(len(rows.X) for rows in read_rows(path, table.schema)) == 13
+
+
+def test_a_last_row_that_says_total_and_is_no_sum_is_kept_with_a_note(save):
+    table = read_training(save(ITEMS + "Total,3,1.5,20\n"), "price")
+    assert len(table.y) == 13 and "says 'Total', but its numbers do not prove it" in table.notes[0]
 
 
 def test_rows_that_only_resemble_totals_are_kept(save):
@@ -379,5 +384,5 @@ def test_rows_that_only_resemble_totals_are_kept(save):
 
 
 def test_a_label_with_one_row_is_pointed_out(save):
-    (note,) = read_training(save("x,y\n-,label\n1,a\n2,a\n3,b\n4,b\n"), "y").notes
+    *_, note, _ = read_training(save("x,y\n-,label\n1,a\n2,a\n3,b\n4,b\n"), "y").notes
     assert "'label'" in note and "row 2" in note

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ._oob.bags import Blocks
     from ._oob.size import NoiseRule, WindowRule
 
+__version__ = "0.3.0"
 __all__ = [
     "AutoBaggingClassifier",
     "AutoBaggingRegressor",
@@ -46,8 +47,6 @@ def __getattr__(name: str) -> Any:
         return getattr(import_module(f".{_HOMES[name]}", __name__), name)
     if name in ("paper", "plots"):
         return import_module(f".{name}", __name__)
-    if name == "__version__":
-        return import_module("importlib.metadata").version(__name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

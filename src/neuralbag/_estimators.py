@@ -1,6 +1,7 @@
 """scikit-learn's face on a fit."""
 
 import warnings
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -18,7 +19,9 @@ from ._fit.dataset import Labels
 from ._fit.limits import check_classes
 from ._fit.recipe import Recipe
 from ._fit.stages import fit
-from ._inspection.decisions import with_decisions
+from ._inspection.decisions import tradeoff_of, with_decisions, with_threshold
+from ._inspection.sample import sample_of
+from ._inspection.suspects import with_suspects
 from ._losses import LogLoss
 from ._model.file import Saved, read_model, write_model
 from ._model.info import EpochCurve
@@ -29,6 +32,7 @@ from ._parameters import (
     class_weights_from,
     from_json,
     loss_from,
+    positive_from,
     resources_from,
     settings_from,
     threshold_from,
@@ -100,7 +104,8 @@ _ATTRIBUTES = """oob_loss_se_ : float
         Only after a fit on named columns."""
 
 
-_OWN = {"class_weight", "threshold", "loss", "tweedie_power"}  # saved beside the settings and the seed
+# Saved beside the settings and the seed.
+_OWN = {"class_weight", "threshold", "pos_label", "loss", "tweedie_power"}
 
 
 def _documented(kind: type) -> Any:
@@ -112,7 +117,6 @@ def _documented(kind: type) -> Any:
 class _NeuralBag(BaseEstimator):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     _recipe = Recipe()
-    _positive = 1  # the class that `threshold` is for; the command line can name the first
     _saved: Saved
 
     def __init__(
@@ -180,23 +184,23 @@ class _NeuralBag(BaseEstimator):
         weights = read_weights(sample_weight, n_rows)
         groups = None if groups is None else read_groups(groups, n_rows)
         labels = self._read_labels(y, weights, groups, name if isinstance(name, str) and name else None)
-        if rule is not None and labels.loss.n_outputs != 2:
-            raise ValueError(
-                f"threshold is for two classes, and the target has {labels.loss.n_outputs}. Leave it out."
-            )
+        positive = None
+        if labels.classes is not None:
+            counts = np.bincount(labels.values, weights > 0).tolist()
+            positive = positive_from(parameters["pos_label"], rule, labels.classes, counts)
         given = int(self.random_state) if isinstance(self.random_state, Integral) else None
         seed = int(check_random_state(self.random_state).randint(2**31))
 
         result = fit(X, labels, settings, resources, self._recipe, seed, self.random_state is not None)
 
-        kept = vars(settings) | {"random_state": given} | {k: parameters[k] for k in parameters.keys() & _OWN}
-        model = with_decisions(result.model, result.out_of_bag, labels.values, weights, rule, self._positive)
-        if model.threshold and not self._positive:  # the rule would mean the other class to a later fit
-            kept["threshold"] = min(model.threshold.of_second_class, 1.0)
+        model, learned = result.model, (result.labels.values, result.labels.sample_weights)
+        model = with_suspects(model, sample_of(model, result.inputs, *learned, is_own=True))
+        model = with_decisions(model, result.out_of_bag, *learned, rule, positive)
+        kept = {name: parameters[name] for name in parameters.keys() & _OWN} | {"random_state": given}
+        kept |= {name: value for name, value in vars(settings).items() if name in parameters}
         self._adopt(Saved(model, to_json(kept)))
-        setattr(
-            self, "oob_prediction_" if labels.classes is None else "oob_decision_function_", result.out_of_bag
-        )
+        out_of_bag = result.inputs.totals(result.out_of_bag)
+        setattr(self, "oob_prediction_" if labels.classes is None else "oob_decision_function_", out_of_bag)
         for warning in result.warnings:
             warnings.warn(warning, UserWarning, stacklevel=2)
         return self
@@ -209,16 +213,13 @@ class _NeuralBag(BaseEstimator):
     def _adopt(self, saved: Saved) -> None:
         self._saved, model = saved, saved.model
         info, by_candidate = model.info, model.ensemble.members
-        for name in ("feature_names_in_", "threshold_"):
-            self.__dict__.pop(name, None)
+        self.__dict__.pop("feature_names_in_", None)
         self._importances: list[NDArray[np.float64]] = []  # found on first use
         self.n_features_in_ = model.encoding.n_features
         if model.encoding.feature_names:
             self.feature_names_in_ = np.array(model.encoding.feature_names, object)
         if model.target.classes is not None:
             self.classes_ = model.target.classes
-        if model.target.n_classes == 2:
-            self.threshold_ = model.threshold.of_second_class if model.threshold else 0.5
         self.oob_loss_, self.oob_loss_se_ = info.estimate.loss, info.estimate.loss_se
         self.oob_score_, self.notes_ = info.estimate.score, info.notes
         self.n_estimators_ = model.ensemble.n_bags
@@ -279,8 +280,9 @@ class _NeuralBag(BaseEstimator):
         -------
         Bunch
             As `shap.Explanation(**result)` takes it: `values` (n_rows, n_features), `base_values`
-            (n_rows,), `data` and `feature_names`. Values are in the target's units or, of two classes,
-            in the probability of `classes_[1]`. More classes add a last axis to the first two.
+            (n_rows,), the cells as `display_data` and as numbers in `data`, and `feature_names`. Values are
+            in the target's units or, of two classes, in the probability of `pos_label`. More classes add
+            a last axis to the first two, which `output_names` names.
         """
         from ._inspection.explanations import explanation
 
@@ -340,6 +342,12 @@ class _NeuralBag(BaseEstimator):
 
         write_onnx(path, self._model, level)
 
+    def __dir__(self) -> list[str]:
+        """Without `feature_importances_`, which a notebook would otherwise compute just to show the model."""
+        return [
+            name for name in object.__dir__(self) if name != "feature_importances_" and hasattr(self, name)
+        ]
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_saved")
 
@@ -360,6 +368,10 @@ class NeuralBagRegressor(RegressorMixin, _NeuralBag):
         blends the networks, and is what `oob_loss_` estimates.
     tweedie_power : float, default=1.5
         From 1, which is Poisson, to 2, which is gamma.
+    exposure : name or position, default=None
+        A column of X, such as years insured, over which the target is a total. Predictions and intervals
+        are totals, so an exposure of 1 gives the rate. `loss`, `oob_loss_` and `oob_score_` are of the
+        rate, weighted by the exposure. For counts, also pass `loss="poisson"`.
     {parameters}
 
     Attributes
@@ -389,6 +401,7 @@ class NeuralBagRegressor(RegressorMixin, _NeuralBag):
         *,
         loss: str = "squared_error",
         tweedie_power: float = 1.5,
+        exposure: Any = None,
         effort: float | str = 1,
         networks: Any = None,
         n_estimators: Any = "auto",
@@ -430,6 +443,7 @@ class NeuralBagRegressor(RegressorMixin, _NeuralBag):
         )
         self.loss = loss
         self.tweedie_power = tweedie_power
+        self.exposure = exposure
 
     def _read_labels(
         self, y: Any, weights: NDArray[np.float64], groups: NDArray[np.intp] | None, name: str | None
@@ -473,14 +487,17 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
     class_weight : dict or "balanced", default=None
         Scales each class's loss, and so its probabilities. The estimates stay those of unweighted classes.
     threshold : float, "f1", "balanced_accuracy" or dict, default=None
-        For two classes: the probability of `classes_[1]` from which `predict` gives it; or a metric, or
+        For two classes: the probability of `pos_label` from which `predict` gives it; or a metric, or
         `{"false_positive": cost, "false_negative": cost}`, by which out-of-bag rows choose that.
+    pos_label : label, default=None
+        Of two classes, the one that `threshold`, `explain` and the report serve. None is `classes_[1]`.
+        With a metric or costs that must not be the commoner class, unless it is 1 or True.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
     threshold_ : float
-        For two classes only: what `threshold` came to, or 0.5 without one.
+        For two classes only: what `threshold` came to, or 0.5 without one. `set_threshold` changes it.
     oob_decision_function_ : ndarray of shape (n_rows, n_classes)
         Each training row's probabilities from the bags that left it out, at the epochs and in the
         blend chosen without it; NaN if no bag did. It is not saved.
@@ -520,6 +537,7 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
         checkpoint: PathLike | None = None,
         class_weight: Any = None,
         threshold: Any = None,
+        pos_label: Any = None,
         device: str = "cpu",
         n_jobs: int | None = -1,
         random_state: Any = None,
@@ -547,6 +565,7 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
         )
         self.class_weight = class_weight
         self.threshold = threshold
+        self.pos_label = pos_label
 
     def _read_labels(
         self, y: Any, weights: NDArray[np.float64], groups: NDArray[np.intp] | None, name: str | None
@@ -562,12 +581,43 @@ class NeuralBagClassifier(ClassifierMixin, _NeuralBag):
         class_weights = class_weights_from(self.class_weight, classes, totals)
         return Labels(codes, weights, LogLoss(len(classes)), groups, classes, class_weights, name)
 
+    @property
+    def threshold_(self) -> float:
+        if self._model.target.n_classes != 2:
+            raise AttributeError("Only a model of two classes has a threshold_.")
+        return self._model.cutoff
+
+    @threshold_.setter
+    def threshold_(self, value: Any) -> None:
+        raise AttributeError(f"threshold_ cannot be assigned. Call set_threshold({value!r}).")
+
+    def set_threshold(self, rule: Any) -> Self:
+        """Give a fitted or loaded model another `threshold`, for `pos_label`, without a refit.
+
+        `threshold_`, `oob_score_`, the report and whatever is saved or exported afterwards follow it.
+
+        Parameters
+        ----------
+        rule : float, "f1", "balanced_accuracy", dict or None
+            As `threshold`.
+        """
+        model, parsed = self._model, threshold_from(rule)
+        if model.target.n_classes != 2:
+            raise ValueError(f"A threshold is for two classes, and this model has {model.target.n_classes}.")
+        positive = positive_from(self.pos_label, parsed, self.classes_, tradeoff_of(model).n_rows)
+        parameters = self._saved.parameters | to_json({"threshold": rule, "pos_label": self.pos_label})
+        self._adopt(
+            replace(self._saved, model=with_threshold(model, parsed, positive), parameters=parameters)
+        )
+        self.threshold = rule
+        return self
+
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
         return self._model.predict(self._encode(X), self.n_jobs)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's likeliest class or, with a `threshold`, `classes_[1]` where that is reached."""
+        """Each row's likeliest class or, with a `threshold`, `pos_label` where that is reached."""
         probabilities = self._model.predict(self._encode(X), self.n_jobs)
         return self.classes_[self._model.choices(probabilities)]
 

@@ -1,5 +1,6 @@
 """From an estimator's parameters and the arguments of `fit` to what a fit takes, and a file holds."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields
 from math import inf
@@ -58,6 +59,7 @@ def settings_from(parameters: dict[str, Any]) -> Settings:
         _listed(parameters["text_features"]),
         _constraints_from(parameters["monotonic_cst"]),
         _effort_from(parameters["effort"]),
+        parameters.get("exposure"),
     )
 
 
@@ -117,6 +119,27 @@ def threshold_from(threshold: Any) -> Rule | None:
         f"threshold={threshold!r} is not allowed. Use None, a probability, 'f1', 'balanced_accuracy', or "
         "two costs above 0 such as {'false_positive': 1, 'false_negative': 5}."
     )
+
+
+def positive_from(
+    pos_label: Any, rule: Rule | None, classes: NDArray[Any], counts: Sequence[int]
+) -> int | None:
+    """The position of `pos_label`. Without one, a rule serves the second class, unless that is in doubt."""
+    labels = classes.tolist()
+    if len(labels) != 2 and not (rule is None and pos_label is None):
+        name = "pos_label" if rule is None else "threshold"
+        raise ValueError(f"{name} is for two classes, and the target has {len(labels)}. Leave it out.")
+    if pos_label is not None:
+        found = [code for code, label in enumerate(classes) if np.ndim(pos_label) == 0 and label == pos_label]
+        if not found:
+            raise ValueError(f"pos_label={pos_label!r} is not among the classes {labels}.")
+        return found[0]
+    if not isinstance(rule, float | None) and counts[1] > counts[0] and labels not in ([0, 1], [-1, 1]):
+        raise ValueError(
+            f"The threshold would serve {labels[1]!r}, which is the commoner class. Pass "
+            f"pos_label={labels[0]!r} to look for the rarer, or pos_label={labels[1]!r} if that is meant."
+        )
+    return None
 
 
 def _is_number(value: Any) -> bool:

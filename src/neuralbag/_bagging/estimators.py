@@ -16,9 +16,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._encoding.contrast import Contrast
 from .._encoding.frames import as_table
+from .._encoding.identifiers import item_codes, without_row_numbers
 from .._encoding.target import read_groups, read_labels, read_numbers, read_weights
-from .._oob.copies import find_copies
+from .._oob.copies import find_copies, item_columns
 from .._oob.size import NoiseRule, SizeTracker, WindowRule, check_count
 from .._utils.counts import is_count
 from .members import MemberTrainer, Voting, flat_target, is_hard
@@ -144,13 +146,13 @@ class _AutoBagging(BaseEstimator):
         counted = np.flatnonzero(weights)
         if len(counted) == 1 < n_rows:
             raise ValueError("Only one row has a positive sample_weight. A bag needs another to leave out.")
-        self._inputs: TreeInputs | None = learn_tree_inputs(X, counted) if for_trees else None
-        X = self._inputs.encode(X, type(self).__name__) if self._inputs else X
+        contrast = Contrast(targets[counted], of_classes=voting.labels is not None)
+        self._inputs: TreeInputs | None = learn_tree_inputs(X, counted, contrast) if for_trees else None
         if groups is not None:
             units = np.unique(read_groups(groups, n_rows)[counted], return_inverse=True)[1]
         else:
-            numbers = X if for_trees else _as_numbers(X, counted)
-            units = _join_copies(numbers, counted, targets[counted], classes=voting.labels is not None)
+            units = _join_copies(X, self._inputs, counted, targets[counted], voting.labels is not None)
+        X = self._inputs.encode(X, type(self).__name__) if self._inputs else X
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         return MemberTrainer(self.estimator, X, targets, weights, counted, units, voting, seed)
 
@@ -197,18 +199,33 @@ class _AutoBagging(BaseEstimator):
         return tags
 
 
-def _as_numbers(X: Any, rows: NDArray[np.intp]) -> NDArray | None:
-    """Numbers that are equal where rows are, or None for input that only the estimator can read."""
-    if issparse(X):
-        return X @ np.random.default_rng(0).normal(size=(X.shape[1], 1))
+def _tree_inputs_if_any(X: Any, rows: NDArray[np.intp]) -> TreeInputs | None:
+    """None for input that only the estimator can read."""
     try:
-        return learn_tree_inputs(X, rows).encode(X, "")
+        return learn_tree_inputs(X, rows)
     except (TypeError, ValueError):
         return None
 
 
-def _join_copies(numbers: NDArray | None, rows: NDArray[np.intp], targets: NDArray, classes: bool) -> NDArray:
-    units = None if numbers is None else find_copies([numbers[rows]], targets, targets if classes else None)
+def _join_copies(
+    X: Any, inputs: TreeInputs | None, rows: NDArray[np.intp], targets: NDArray, classes: bool
+) -> NDArray:
+    """`X` is the user's. `inputs` is how trees read it, if the members are trees."""
+    strata, units = targets if classes else None, None
+    if issparse(X):  # numbers that are equal where rows are
+        units = find_copies(
+            [(X @ np.random.default_rng(0).normal(size=(X.shape[1], 1)))[rows]], targets, strata
+        )
+    elif inputs := inputs or _tree_inputs_if_any(X, rows):
+        encoding, table = inputs.encoding, as_table(X)
+        encoded = encoding.encode(table).take(rows)
+        units = find_copies(
+            [*without_row_numbers(encoding, encoded, table, rows), encoded.codes], targets, strata
+        )
+        if units is not None and item_columns(
+            units, [*item_codes(encoding, encoded, table, rows).values()], strata
+        ):
+            units = None
     if units is None:
         return np.arange(len(rows))
     warnings.warn(

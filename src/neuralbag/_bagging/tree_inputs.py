@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._encoding.columns import Date, Number
+from .._encoding.contrast import Contrast
 from .._encoding.encoding import Encoding, learn_encoding
 from .._encoding.frames import SparseTable, as_table
 
@@ -46,10 +47,10 @@ class TreeInputs:
         return matrix
 
 
-def learn_tree_inputs(X: Any, rows: NDArray[np.intp]) -> TreeInputs:
+def learn_tree_inputs(X: Any, rows: NDArray[np.intp], contrast: Contrast | None = None) -> TreeInputs:
     if isinstance(table := as_table(X), SparseTable):
         raise TypeError("Sparse input needs an estimator. Pass one, such as a decision tree, or X.toarray().")
-    encoding, ranked = learn_encoding(table, rows=rows), {}
+    encoding, ranked = learn_encoding(table, rows=rows, contrast=contrast), {}
     for j, column in enumerate(encoding.columns):
         if type(column) is Number:
             values = np.asarray(column.values(table.cells(j)), np.float64)[rows]

@@ -14,5 +14,8 @@ def compile_ahead(jobs: options.Jobs = -1) -> None:
 
     compiled(UNITS, jobs)
     if any(unit.awaits_caching or not unit.folder for unit in UNITS.values()):
-        raise ValueError("The compiled code could not be saved. Set NUMBA_CACHE_DIR to a writable folder.")
+        raise ValueError(
+            "The compiled code could not be saved. Set NUMBA_CACHE_DIR to a writable folder with some free "
+            "space, and install neuralbag as files, not as a zip."
+        )
     tell(f"the compiled code is under {commonpath([str(unit.folder) for unit in UNITS.values()])}")

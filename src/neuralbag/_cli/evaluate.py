@@ -1,6 +1,8 @@
 """`neuralbag evaluate`: a model's error on rows whose target is known."""
 
-from typing import Annotated, Any
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -8,11 +10,24 @@ from . import options
 from .terminal import Page, figure, print_json, tell
 
 
+class _Scored(NamedTuple):
+    """Of one chunk."""
+
+    predictions: Any
+    y: Any
+    weights: Any
+    exposures: Any
+    X: Any  # only for a report
+
+
 def evaluate(
     model: options.ModelFile,
     test: Annotated[str, Argument(metavar="TEST", help=options.FILE_HELP)],
     target: Annotated[
         str | None, Option("--target", metavar="COL", help="By default, the column that the model learned.")
+    ] = None,
+    weight: Annotated[
+        str | None, Option(metavar="COL", help="Row weights. By default, the column that the fit had.")
     ] = None,
     report: options.Report = None,
     jobs: options.Jobs = -1,
@@ -26,7 +41,7 @@ def evaluate(
 
     from .._files.files import FileOptions, source_name
     from .._files.output import check_outputs
-    from .._files.prediction_file import read_rows
+    from .._files.prediction_file import PredictionRows, read_rows
     from .._utils.threads import overlapped
     from .metrics import metrics_json
     from .reading import Complaints, open_model, with_remarks
@@ -37,28 +52,41 @@ def evaluate(
     if target is None:
         raise ValueError(f"{model} was fitted on a target without a name. Name its column with --target.")
     spelling = FileOptions(encoding, decimal, date_format)
-    targets: list[Any] = []
-    predictions, exposures, frames, n_without_target, complaints = [], [], [], 0, Complaints(fitted)
-    chunks = with_remarks(read_rows(test, schema, target=target, classes=classes, options=spelling))
-    for rows, predicted in overlapped(
-        lambda rows: (rows, fitted.predict(complaints.encode(rows), jobs) if len(rows.X) else None), chunks
-    ):
-        n_without_target += rows.n_without_target
-        if predicted is not None:
-            targets.append(rows.y if rows.exposures is None else np.asarray(rows.y) / rows.exposures)
-            exposures += [] if rows.exposures is None else [rows.exposures]
-            predictions.append(predicted)
-            frames += [rows.X] if report else []
+    complaints = Complaints(fitted)
+
+    def scored(rows: PredictionRows) -> _Scored:
+        inputs = complaints.encode(rows)
+        return _Scored(
+            fitted.predict(inputs, jobs), rows.y, rows.weights, inputs.exposures, rows.X if report else None
+        )
+
+    n_left_out = Counter[str]()
+
+    def with_rows(chunks: Iterable[PredictionRows]) -> Iterator[PredictionRows]:
+        for rows in chunks:
+            n_left_out.update(target=rows.n_without_target, weight=rows.n_without_weight)
+            if len(rows.X):
+                yield rows
+
+    chunks = read_rows(test, schema, target=target, classes=classes, weight=weight, options=spelling)
+    parts = list(overlapped(scored, with_rows(with_remarks(chunks))))
     complaints.tell()
-    if not targets:
-        raise ValueError(f"No row of {source_name(test)} has a value for the target {target!r}.")
-    y, weights = np.concatenate(targets), np.concatenate(exposures) if exposures else None
+    if not parts:
+        wanted = " and a weight above 0" * bool(n_left_out["weight"])
+        raise ValueError(f"No row of {source_name(test)} has a value for the target {target!r}{wanted}.")
+    whole = _Scored._make(zip(*parts, strict=True))
+    predictions, y, exposures = map(np.concatenate, (whole.predictions, whole.y, whole.exposures))
+    weights = None if whole.weights[0] is None else np.concatenate(whole.weights)
+    if weights is None and (schema.weight or fitted.info.weighted):
+        tell("The fit's rows had weights and these have none, so the two losses may differ. Pass --weight.")
     result = {
         "target": target,
         "task": "regression" if classes is None else "classification",
         "rows": len(y),
-        "rows_without_target": n_without_target,
-        **metrics_json(fitted, np.concatenate(predictions), y, weights),
+        "rows_without_target": n_left_out["target"],
+        "rows_without_weight": n_left_out["weight"],
+        "weighted": weights is not None,
+        **metrics_json(fitted, predictions, y, weights, exposures),
         "question": fitted.info.question,
         "oob_loss": fitted.info.estimate.loss,
         "oob_loss_se": fitted.info.estimate.loss_se,
@@ -69,9 +97,11 @@ def evaluate(
 
         from .._report import write_report
 
-        left_out = [f"{n_without_target:,} row(s) without a target are left out, and have no row number."]
-        X = pd.concat(frames, ignore_index=True)
-        write_report(report, fitted, X, y, jobs, weights, notes=left_out if n_without_target else [])
+        left_out = (
+            f"{n_left_out.total():,} row(s) without a target or a weight are left out, and not numbered."
+        )
+        X = pd.concat(whole.X, ignore_index=True)
+        write_report(report, fitted, X, y, jobs, weights, notes=[left_out] * bool(n_left_out.total()))
         tell(f"wrote the report to {report}")
 
 
@@ -79,7 +109,9 @@ def _print(result: dict[str, Any]) -> None:
     from .metrics import metric_rows, print_confusion
 
     page, rows = Page(), list(metric_rows(result).values())
-    page.line(f"Error in {result['target']} on {result['rows']:,} row(s)", "bold")
+    page.line(
+        f"Error in {result['target']} on {result['rows']:,} {'weighted ' * result['weighted']}row(s)", "bold"
+    )
     rows[0].append(f"{figure(result['oob_loss'])} ± {figure(result['oob_loss_se'], 2)}")
     page.table(rows, ["", "measured", f"expected on {result['question']}"])
     print_confusion(page, result, "Confusion matrix")

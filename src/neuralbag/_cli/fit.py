@@ -55,7 +55,7 @@ def fit(
         float | None, Option(metavar="P", min=1, max=2, help="For --loss tweedie; 1.5 by default.")
     ] = None,
     exposure: Annotated[
-        str | None, Option(metavar="COL", help="Time at risk: learn the rate, and predict counts.")
+        str | None, Option(metavar="COL", help="Time at risk, over which the target is a total.")
     ] = None,
     increasing: Annotated[
         list[str] | None, Option(metavar="COL", help="The prediction never falls with it. May be repeated.")
@@ -133,7 +133,9 @@ def fit(
         effort=_effort(effort),
         loss=loss or ("poisson" if exposure else None),
         tweedie_power=tweedie_power,
-        threshold=rule if table.task == "classification" else None,
+        exposure=table.exposure,
+        threshold=rule,
+        pos_label=None if positive is None else _positive_class(table, positive),
         text_features=table.text_features,
         monotonic_cst=_constraints(table, increasing or [], decreasing or []),
         max_epochs=max_epochs,
@@ -145,8 +147,6 @@ def fit(
         device=device,
         verbose=1,
     )
-    if positive is not None:
-        estimator._positive = _positive_class(table, positive)
     started, warned = time.monotonic(), list[str]()
     with _workers(scheduler), warnings_into(warned):
         try:
@@ -155,7 +155,9 @@ def fit(
             raise ValueError(in_file_terms(str(error), table)) from None
     seconds = time.monotonic() - started
 
-    model = replace(estimator._model, encoding=table.schema.spell(estimator._model.encoding))
+    model = estimator._model
+    info = replace(model.info, notes=(*table.column_notes, *model.info.notes))
+    model = replace(model, encoding=table.schema.spell(model.encoding), info=info)
     write_model(out, replace(estimator._saved, model=model, schema=table.schema))
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
@@ -174,14 +176,16 @@ def _effort(text: str | None) -> float | str | None:
         raise BadParameter(f"--effort {text} is not a number above 0, or max.") from None
 
 
-def _positive_class(table: "TrainingTable", label: str) -> int:
+def _positive_class(table: "TrainingTable", label: str) -> Any:
     from .._encoding.target import read_labels
     from .predictions import find_label
 
     labels = [] if table.task == "regression" else read_labels(table.y, len(table.y))[0].tolist()
     if len(labels) > 2:
-        raise ValueError(f"--threshold is for two classes, and the target has {len(labels):,}.")
-    return find_label(label, list(map(str, labels)))
+        raise ValueError(
+            f"--threshold and --positive are for two classes, and the target has {len(labels):,}."
+        )
+    return labels[find_label(label, list(map(str, labels)))]
 
 
 def _constraints(table: "TrainingTable", rising: list[str], falling: list[str]) -> dict[str, int] | None:

@@ -26,9 +26,22 @@ _NAMES = METRIC_NAMES | {
 
 
 def metrics_json(
-    model: Model, predictions: NDArray[np.float64], y: Any, weights: NDArray[np.float64] | None = None
+    model: Model,
+    predictions: NDArray[np.float64],
+    y: Any,
+    weights: NDArray[np.float64] | None,
+    exposures: NDArray[np.float64],
 ) -> dict[str, Any]:
-    """`y` holds numbers or labels. Rows whose prediction is NaN are skipped."""
+    """`y` holds numbers or labels. Rows whose prediction is NaN are skipped.
+
+    If there are `exposures`, the figures are those of the rate, weighted by them.
+    """
+    if exposures.size:
+        predictions, y, weights = (
+            predictions / exposures,
+            y / exposures,
+            exposures * (1 if weights is None else weights),
+        )
     known = ~np.isnan(predictions.reshape(len(y), -1)[:, 0])
     targets, predictions = read_targets(model, y, len(y))[known], predictions[known]
     weights = None if weights is None else weights[known]

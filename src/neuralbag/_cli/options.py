@@ -33,8 +33,8 @@ def _threads(value: int) -> int:
 
 def threshold_rule(text: str | None, positive: str | None) -> float | str | dict[str, float] | None:
     """As the classifier's `threshold` takes it."""
-    if (text is None) != (positive is None):
-        raise BadParameter("--threshold and --positive go together.")
+    if text is not None and positive is None:
+        raise BadParameter("--threshold and --positive go together: name the class that is looked for.")
     if text is None or text in ("f1", "balanced_accuracy"):
         return text
     with suppress(ValueError):
@@ -64,7 +64,7 @@ Weight = Annotated[str | None, Option(metavar="COL", help="Row weights.")]
 Group = Annotated[
     str | None, Option(metavar="COL", help="Rows that belong together; the estimate is then for new groups.")
 ]
-Positive = Annotated[str | None, Option(metavar="LABEL", help="The class for --threshold.")]
+Positive = Annotated[str | None, Option(metavar="LABEL", help="Of two classes, the one to look for.")]
 Report = Annotated[Path | None, Option(metavar="HTML", help="Also write a one-page report.")]
 Seed = Annotated[
     int | None, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same result.")

@@ -59,11 +59,6 @@ def predict(
     from .reading import Complaints, open_model, with_remarks
 
     fitted, schema = open_model(model)
-    if schema.exposure and (interval or levels):
-        raise ValueError(
-            "The spread of a count does not follow from that of its rate. For --interval or --quantiles, "
-            f"fit with --loss poisson and {schema.exposure.name!r} as an ordinary column."
-        )
     complaints = Complaints(fitted)
     predictor = Predictor(fitted, complaints, interval, levels, threshold, positive, reasons or 0, jobs)
     chunks = read_rows(rows, schema, keep=keep or (), options=FileOptions(encoding, decimal, date_format))

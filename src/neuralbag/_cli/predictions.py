@@ -42,15 +42,16 @@ class Predictor:
     def frame(self, rows: PredictionRows) -> pd.DataFrame:
         inputs = self._complaints.encode(rows)
         columns = (self._classes if self._labels else self._numbers)(inputs)
-        if rows.exposures is not None:
-            columns["prediction"] = columns["prediction"] * rows.exposures
         if self._n_reasons:
-            columns |= self._reasons(inputs, 1.0 if rows.exposures is None else rows.exposures)
+            columns |= self._reasons(inputs)
         if taken := [name for name in rows.kept if name in columns]:
             raise ValueError(
                 f"--keep {taken[0]!r} is also the name of a column of the output. Rename that column."
             )
-        return pd.DataFrame(dict(rows.kept.items()) | columns, copy=False)
+        frame = pd.DataFrame(dict(rows.kept.items()) | columns, copy=False)
+        if rows.is_empty.any():  # each gets an empty line, so that the lines below stay beside their rows
+            frame = frame.set_axis(np.flatnonzero(~rows.is_empty)).reindex(range(len(rows.is_empty)))
+        return frame
 
     def _numbers(self, inputs: Inputs) -> dict[str, Any]:
         columns = {"prediction": self._model.predict(inputs, self._n_jobs)}
@@ -76,10 +77,10 @@ class Predictor:
             columns["set"] = np.array(["|".join(labels[row]) for row in members], object)
         return columns
 
-    def _reasons(self, inputs: Inputs, exposures: Any) -> dict[str, Any]:
-        """For the number; of two classes, for the threshold's or the second; of more, for the predicted."""
+    def _reasons(self, inputs: Inputs) -> dict[str, Any]:
+        """For the number; of two classes, for the one that is looked for; of more, for the predicted."""
         model, rows, columns = self._model, np.arange(inputs.n_rows), {}
-        outputs = np.full(len(rows), model.threshold.positive if model.threshold else -1)
+        outputs = np.full(len(rows), model.pos_label if self._labels else 0)
         if len(self._labels) > 2:
             outputs = model.choices(model.predict(inputs, self._n_jobs))
         values = np.empty((len(rows), len(model.encoding.columns)))
@@ -91,13 +92,13 @@ class Predictor:
         for rank, chosen in enumerate(order.T[: self._n_reasons], 1):
             effects = values[rows, chosen]
             columns[f"reason_{rank}"] = np.where(effects != 0, names[chosen], "")
-            columns[f"reason_{rank}_effect"] = effects * exposures
+            columns[f"reason_{rank}_effect"] = effects
         return columns
 
 
 def find_label(wanted: str, labels: list[str]) -> int:
     if not labels:
-        raise ValueError("--threshold is for classes, and this model predicts a number.")
+        raise ValueError("--threshold and --positive are for classes, and this model predicts a number.")
     if wanted in labels:
         return labels.index(wanted)
     keys = [level_key(tidy(label)) for label in labels]

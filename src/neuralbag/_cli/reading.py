@@ -46,17 +46,17 @@ class Complaints:
 
 def with_remarks(chunks: Iterable[PredictionRows]) -> Iterator[PredictionRows]:
     """Pass the chunks on, and after the last say what was odd about them."""
-    unknown, first_blank, n_blank, n_without_target = Counter[str](), 0, 0, 0
+    unknown, first_blank, n_blank, left_out = Counter[str](), 0, 0, Counter[str]()
     for rows in chunks:
         unknown.update(rows.n_unknown)
         first_blank = first_blank or min(rows.blank_rows, default=0)
         n_blank += len(rows.blank_rows)
-        n_without_target += rows.n_without_target
+        left_out.update({"without a target": rows.n_without_target, "of weight 0": rows.n_without_weight})
         yield rows
         for note in rows.notes:
             tell(note)
-    if n_without_target:
-        tell(f"{n_without_target:,} row(s) without a target are left out.")
+    for which, n_rows in (+left_out).items():
+        tell(f"{n_rows:,} row(s) {which} are left out.")
     if n_blank:
         tell(
             f"{n_blank:,} row(s), from row {first_blank}, have none of the model's cells and are predicted "

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._encoding.cells import to_numbers
 from .._files.training_file import TrainingTable
 from .._inspection.sample import training_sample
 from .._inspection.suspects import suspects_in
@@ -34,11 +35,7 @@ def summarise(estimator: Any, table: TrainingTable, warned: list[str]) -> dict[s
     info, estimate = model.info, model.info.estimate
     sample = training_sample(model, table.X, table.y, table.weights)
     suspects = suspects_in(model, sample)
-    notes = [
-        *table.notes,
-        *map(str, suspects),
-        *(in_file_terms(note, table) for note in [*info.notes, *warned]),
-    ]
+    notes = [*table.notes, *(in_file_terms(note, table) for note in [*info.notes, *warned])]
     return {
         "target": model.target.name,
         "task": table.task,
@@ -102,7 +99,8 @@ def _out_of_bag_metrics(estimator: Any, table: TrainingTable, rows: NDArray[np.i
     predictions = (
         estimator.oob_prediction_ if model.target.classes is None else estimator.oob_decision_function_
     )
-    return metrics_json(model, predictions[rows], table.y[rows], weights) | model.info.metrics
+    exposures = to_numbers(table.X[table.exposure].to_numpy(), "")[rows] if table.exposure else np.zeros(0)
+    return metrics_json(model, predictions[rows], table.y[rows], weights, exposures) | model.info.metrics
 
 
 def print_summary(summary: dict[str, Any]) -> None:

@@ -19,6 +19,7 @@ NUMBER_TYPES = (Real, Decimal, np.bool_)
 DURATION_TYPES = (dt.timedelta, np.timedelta64, dt.time)
 DATE_TYPES = (dt.date, np.datetime64)
 PLAIN_TYPES = frozenset({float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32})
+DURATION_FORMS = "with its unit, such as a timedelta, '90 min', '1:30:00' or 'PT90M'"
 SAMPLE_ROWS = 2_000  # decide a column's kind
 _EPOCH = dt.datetime(1970, 1, 1)
 
@@ -85,7 +86,7 @@ class Dates:
         return (float(offsets.max()), 0.0, float(np.ptp(offsets))) if at_midnight else None
 
 
-Cells = NDArray[Any] | Coded | Dates  # the array holds booleans, integers or floats
+Cells = NDArray[Any] | Coded | Dates  # the array holds booleans, integers, floats or durations
 ReadText = Callable[[Coded], tuple[Any, Any]]  # its first result is the cells, read as a file's would be
 
 
@@ -97,6 +98,11 @@ def sample_rows(n_rows: int) -> NDArray[np.intp]:
 
 def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def is_period(kind: type) -> bool:
+    """A month or a quarter in pandas, which may not be imported."""
+    return kind.__name__ == "Period" and hasattr(kind, "to_timestamp")
 
 
 def code_values(cells: list[Any], name: str) -> Coded:
@@ -125,12 +131,11 @@ def code_array(array: NDArray[Any], name: str) -> Coded:
 
 def array_cells(array: NDArray[Any], name: str) -> Cells:
     kind = array.dtype.kind
-    if kind in "biuf":
+    if kind in "biufm":
         return array
     refuse_complex(name, kind == "c")
-    if kind in "mM":
-        seconds = array_seconds(array)
-        return Dates(seconds) if kind == "M" else seconds
+    if kind == "M":
+        return Dates(array_seconds(array))
     if kind == "O" and len(array) > 64:
         types = set(map(type, array))
         if types <= PLAIN_TYPES:
@@ -182,7 +187,7 @@ def to_numbers(
 ) -> NDArray[Any]:
     """`read_text` gets the text that Python cannot parse, or all of it unless numbers are written `plain`."""
     if isinstance(cells, np.ndarray):
-        return cells
+        return array_seconds(cells) if cells.dtype.kind == "m" else cells
     if isinstance(cells, Dates):
         if np.isnan(cells.seconds).all():
             return cells.seconds
@@ -193,6 +198,20 @@ def to_numbers(
         rest, read = _read_rest(cells, parsed, name, "a number", read_text)
         numbers[rest] = read[rest]
     return numbers
+
+
+def to_seconds(cells: Cells, name: str, read_text: ReadText) -> NDArray[Any]:
+    """Of durations. A bare number is refused, since programs write them in anything from days to ns."""
+    if isinstance(cells, np.ndarray) and cells.dtype.kind != "m":
+        cells = code_array(cells, name)
+    if not isinstance(cells, Coded):
+        return to_numbers(cells, name)
+    parsed = [as_number(value) if isinstance(value, DURATION_TYPES) else None for value in cells.values]
+    seconds = cells.spread(parsed, np.nan, np.float64)
+    if None in parsed:
+        rest, read = _read_rest(cells, parsed, name, f"a duration {DURATION_FORMS}", read_text)
+        seconds[rest] = array_seconds(read)[rest]
+    return seconds
 
 
 def to_dates(cells: Cells, name: str, read_text: ReadText) -> Dates:
@@ -220,6 +239,8 @@ def to_dates(cells: Cells, name: str, read_text: ReadText) -> Dates:
 def as_moment(value: Any) -> dt.datetime | None:
     if isinstance(value, np.datetime64):
         value = value.astype("M8[us]").item()
+    if is_period(type(value)):
+        value = value.to_timestamp()
     if isinstance(value, dt.datetime):
         return value
     if isinstance(value, dt.date):

@@ -14,19 +14,30 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 
-from .cells import Cells, Coded, Dates, as_number, level_text, refuse_infinity, to_dates, to_numbers
+from .cells import (
+    Cells,
+    Coded,
+    Dates,
+    as_number,
+    level_text,
+    refuse_infinity,
+    to_dates,
+    to_numbers,
+    to_seconds,
+)
+from .contrast import ChanceAlike
 from .frames import Table
 from .inputs import Inputs
-from .levels import MISSING_WORDS, ROUGHLY_MISSING, level_matcher, merge_spellings, respelled, worth_merging
-from .names import rough_keys, tidy
-from .scaling import DAY, Cycle, Scaling, cycle_inputs, learn_cycles, learn_scaling, scale
+from .levels import ROUGHLY_MISSING, level_matcher, merge_spellings, respelled, worth_merging
+from .names import count_words, rough_keys, tidy
+from .scaling import DAY, Cycle, Scaling, cycle_inputs, first_year_for, learn_cycles, learn_scaling, scale
 from .sparse import matrix_tokens
 from .tokens import Tokens
 from .vocabulary import Keys, Vocabulary, commonest, learn_vocabulary, weighted_tokens
-from .words import cell_keys, normalised
+from .words import cell_keys, normalised, normalised_in_format_2
 
 if TYPE_CHECKING:
     from .text_column import TextColumn
@@ -35,8 +46,10 @@ MAX_LEVELS = 65_535  # a column's level for missing cells included
 _MOST_TIDIED = 4_096
 _SHORT_TEXT = 80  # letters, on average
 _LEVEL_SHARE = 0.2
+_EXPOSURE_ADVICE = "Use a number above 0, or delete the row."
 Count = Annotated[int, Meta(ge=0, le=sys.maxsize)]
 WithinDay = Annotated[float, Meta(ge=-DAY, le=DAY)]
+Year = Annotated[int, Meta(ge=-100, le=10_000)]
 RowSelection = NDArray[np.intp] | slice
 
 
@@ -49,6 +62,7 @@ class Column(Struct, frozen=True, dict=True, forbid_unknown_fields=True, tag_fie
     looks_like_identifier: bool = False
     number_positions: tuple[int, ...] = ()
     code_positions: tuple[int, ...] = ()  # at most one
+    gap_words: tuple[tuple[str, Count], ...] = ()  # what was written in the missing cells, and in how many
     levels: ClassVar[tuple[str, ...]] = ()
     token_positions: ClassVar[tuple[int, ...]] = ()
 
@@ -115,6 +129,10 @@ class Spelling(Struct, frozen=True, forbid_unknown_fields=True):
     marks: Literal["", ".", ",", ".,"] = ""  # which of the point and the comma stood in the numbers
     date_format: str | None = None
     words: tuple[str, ...] = ()  # those too common to be slips, such as "unknown" or ">20"
+    magnitudes: bool = False  # 2k is 2,000, and 3M is 3,000,000
+    duration: bool = False  # a bare number then leaves its unit open
+    short_years: bool = False  # some had two digits
+    first_year: Year | None = None  # of the hundred that two digits stand for; None is POSIX's, 1969
 
 
 class Scaled(Column, frozen=True):
@@ -158,12 +176,16 @@ class Number(Scaled, frozen=True, tag="number"):
     """It has no `encode` of its own: `Encoding` scales all such columns together, for speed."""
 
     def read(self, text: "TextColumn") -> tuple[Cells, Self]:
-        from .text_numbers import read_numbers
+        from .text_numbers import read_durations, read_numbers
 
+        if self.spelling.duration:
+            return read_durations(text), self
         numbers, spelling = read_numbers(text, self.spelling)
-        return numbers, replace(self, spelling=spelling)
+        return numbers, replace(self, spelling=spelling, gap_words=text.gap_words(numbers))
 
     def values(self, cells: Cells) -> NDArray[Any]:
+        if self.spelling.duration:
+            return to_seconds(cells, self.name, self.read_frame)
         plain = not self.spelling.unit and self.spelling.decimal != ","
         return to_numbers(cells, self.name, self.read_frame, plain)
 
@@ -173,12 +195,22 @@ class Number(Scaled, frozen=True, tag="number"):
     def _finish(self, ordered: NDArray[np.float64]) -> Column:
         low, high, n = float(ordered[0]), float(ordered[-1]), self.n_distinct
         if (n, low, high) == (2, 0, 1):
-            return Boolean(self.name, self.n_missing, n, scaling=self.scaling, spelling=self.spelling)
-        counts_rows = n == len(ordered) + self.n_missing >= 30 and high - low < 2 * n and high % 1 == 0
-        return replace(self, looks_like_identifier=counts_rows and not (ordered % 1).any())
+            return self if self.spelling.duration else Boolean(**asdict(self))
+        return replace(
+            self, looks_like_identifier=n == len(ordered) + self.n_missing and are_serials(ordered)
+        )
 
     def _summary(self) -> str:
-        return f"number, median {self.scaling.median:.6g}"
+        return f"number, median {self.scaling.median:.6g}" + " seconds" * self.spelling.duration
+
+
+def are_serials(distinct: NDArray[np.float64]) -> bool:
+    """Whether rising whole numbers lie so close together, in steps of any size, that amounts would repeat."""
+    n = len(distinct)
+    if n < 30 or np.abs(distinct[[0, -1]]).max() > 2**53 or (distinct % 1).any():
+        return False
+    steps = np.diff(distinct).astype(np.int64)
+    return bool(steps.sum() // np.gcd.reduce(steps) < max(2 * n, n * n / 20))
 
 
 class Boolean(Number, frozen=True, tag="boolean"):
@@ -189,6 +221,44 @@ class Boolean(Number, frozen=True, tag="boolean"):
 
     def _summary(self) -> str:
         return self.kind
+
+
+class Exposure(Column, frozen=True, tag="exposure"):
+    """What the target is a total over. No network reads it: it multiplies their prediction of the rate."""
+
+    spelling: Spelling = Spelling()
+
+    @property
+    def n_levels(self) -> int:
+        return 0
+
+    @cached_property
+    def _number(self) -> Number:
+        return Number(self.name, spelling=self.spelling)
+
+    def read(self, text: "TextColumn") -> tuple[Cells, Self]:
+        cells, number = self._number.read(text)
+        text.refuse(~(to_numbers(cells, self.name) > 0), f"is not an exposure. {_EXPOSURE_ADVICE}")
+        return cells, replace(self, spelling=number.spelling)
+
+    def values(self, cells: Cells) -> NDArray[np.float64]:
+        values = self._number.values(cells).astype(np.float64)
+        if (rows := np.flatnonzero(~(np.isfinite(values) & (values > 0)))).size:
+            raise ValueError(
+                f"Column {self.name!r} holds {values[rows[0]]:g} at row {rows[0]}, which is not an exposure. "
+                + _EXPOSURE_ADVICE
+            )
+        return values
+
+    def describe(self) -> str:
+        return "exposure, which multiplies the predicted rate"
+
+    @property
+    def if_absent(self) -> str:
+        return (
+            f"This model predicts a total over {self.name!r}. To get the rate, add that column with 1 in "
+            "every row."
+        )
 
 
 class Date(Scaled, frozen=True, tag="date"):
@@ -208,7 +278,7 @@ class Date(Scaled, frozen=True, tag="date"):
         from .text_dates import read_dates
 
         dates, spelling = read_dates(text, self.spelling)
-        column = replace(self, spelling=spelling)
+        column = replace(self, spelling=spelling, gap_words=text.gap_words(dates.seconds))
         if text.reading.at_fit:
             return dates, replace(column, zoned=dates.all_or_none_zoned(self.name, text.rows))
         return column._comparable(dates, text.rows) if text.reading.in_file else dates, column
@@ -251,7 +321,8 @@ class Date(Scaled, frozen=True, tag="date"):
         return column._learn(dates.seconds, rows, Date._finish)
 
     def _finish(self, ordered: NDArray[np.float64]) -> Column:
-        return replace(self, cycles=learn_cycles(np.unique(ordered)))
+        spelling = replace(self.spelling, first_year=self.spelling.first_year or first_year_for(ordered))
+        return replace(self, cycles=learn_cycles(np.unique(ordered)), spelling=spelling)
 
     def encode(self, table: Table, position: int, inputs: Inputs) -> None:
         seconds, trend = self.values(table.cells(position)), self.number_positions[0]
@@ -273,6 +344,7 @@ class Category(Column, frozen=True, tag="category"):
     order: tuple[str, ...] = ()  # all the levels of an ordered type, the lowest first
     variants: tuple[str, ...] = ()  # other spellings of `levels` that the training table had
     exact: bool = False  # in a frame, only a level's own spelling matches it
+    as_in_format_2: bool = False  # see `level_matcher`
 
     def __post_init__(self) -> None:
         n = len(self.levels)
@@ -297,14 +369,16 @@ class Category(Column, frozen=True, tag="category"):
         if not text.reading.at_fit:
             return respelled(cells, self._match), self
         counts, n_missing = cells.count(slice(None))
-        level_of = merge_spellings(counts, n_missing > 0, is_target=not text.is_feature)
+        level_of = merge_spellings(counts, n_missing, text.chance_alike, text.is_feature)
         return respelled(cells, level_of.get), self._with_levels(counts, n_missing, level_of)
 
-    def learn(self, cells: Any, rows: RowSelection) -> Column:
+    def learn(self, cells: Any, rows: RowSelection, chance_alike: ChanceAlike | None = None) -> Column:
         counts, n_missing = cells.count(rows)
         identifier = len(counts) >= max(10, 0.9 * sum(counts.values()))
         exact = identifier and len(counts) > _MOST_TIDIED  # too many to tidy, and too few of them repeat
-        level_of = {} if exact or cells.declared else merge_spellings(worth_merging(counts), n_missing > 0)
+        level_of = {}
+        if not (exact or cells.declared):
+            level_of = merge_spellings(worth_merging(counts), n_missing, chance_alike)
         column = self._with_levels(counts, n_missing, level_of)
         if column.n_distinct == 0 or (column.n_distinct == 1 and not column.n_missing):
             return (Constant if column.n_distinct else Empty)(self.name, column.n_missing, column.n_distinct)
@@ -313,6 +387,7 @@ class Category(Column, frozen=True, tag="category"):
 
     def _with_levels(self, counts: dict[Any, int], n_missing: int, level_of: dict[str, str | None]) -> Self:
         changed = {cell: level for cell, level in level_of.items() if cell != level}
+        gap_words = count_words({cell: counts[cell] for cell, level in changed.items() if level is None})
         for cell, level in changed.items():
             counts[level] = counts.get(level, 0) + counts.pop(cell)
         n_missing += counts.pop(None, 0)
@@ -320,7 +395,7 @@ class Category(Column, frozen=True, tag="category"):
         kept = {level: -count for count, level in heapq.nsmallest(MAX_LEVELS - (n_missing > 0), repeated)}
         variants = tuple(cell for cell, level in changed.items() if level in kept or level is None)
         found = {"levels": tuple(kept), "counts": tuple(kept.values()), "variants": variants}
-        return replace(self, n_missing=n_missing, n_distinct=len(counts), **found)
+        return replace(self, n_missing=n_missing, n_distinct=len(counts), gap_words=gap_words, **found)
 
     def merged_spellings(self) -> list[str]:
         """The variants that a reader could tell from their level."""
@@ -361,7 +436,7 @@ class Category(Column, frozen=True, tag="category"):
 
     @cached_property
     def _match(self) -> Callable[[str], str | None]:
-        return level_matcher(self.levels)
+        return level_matcher(self.levels, self.as_in_format_2)
 
     @cached_property
     def _codes_by_value(self) -> dict[Any, int]:
@@ -399,6 +474,7 @@ class FreeText(Tokenised, frozen=True, tag="text"):
     with_runs: bool = False  # of letters, which suit names with their slips and abbreviations
     hashed_levels: Keys | None = None  # keys[i] has code i + 1
     length_scaling: Scaling | None = None  # of the log of the number of letters
+    as_in_format_2: bool = False  # cells are normalised as they were then
 
     def __post_init__(self) -> None:
         if self.n_levels > MAX_LEVELS:
@@ -412,12 +488,24 @@ class FreeText(Tokenised, frozen=True, tag="text"):
     def n_levels(self) -> int:
         return len(self.hashed_levels or ()) + (self.n_missing > 0)
 
+    def read(self, text: "TextColumn") -> tuple[Coded, Self]:
+        return respelled(text.coded(), lambda cell: tidy(cell) or None), self
+
+    def normalised(self, cells: Coded) -> list[str]:
+        """For each of the values; empty where it is missing."""
+        normalise = normalised_in_format_2 if self.as_in_format_2 else normalised
+        return [normalise(level_text(value)) for value in cells.values]
+
     def learn(self, cells: Any, rows: RowSelection) -> Column:
         written, n_missing = cells.count(rows)
         counts: dict[str, int] = {}
-        for cell, count in zip(map(normalised, written), written.values(), strict=True):
-            counts[cell] = counts.get(cell, 0) + count
-        n_missing += sum(counts.pop(word, 0) for word in MISSING_WORDS)
+        gaps = {}
+        for cell, count in written.items():
+            if text := normalised(cell):
+                counts[text] = counts.get(text, 0) + count
+            else:
+                gaps[cell] = count
+        n_missing += sum(gaps.values())
         if not counts or (len(counts) == 1 and not n_missing):
             return (Constant if counts else Empty)(self.name, n_missing, len(counts))
         texts = sorted(counts)  # an order that does not depend on the frame's library
@@ -431,6 +519,7 @@ class FreeText(Tokenised, frozen=True, tag="text"):
             self.name,
             n_missing,
             len(texts),
+            gap_words=count_words(gaps),
             vocabulary=vocabulary,
             with_runs=bool(with_runs),
             hashed_levels=Keys(np.unique(cell_keys([texts[level] for level in levels]))),
@@ -439,8 +528,7 @@ class FreeText(Tokenised, frozen=True, tag="text"):
 
     def encode(self, table: Table, position: int, inputs: Inputs) -> Tokens | None:
         cells = table.coded(position)
-        texts = [normalised(level_text(value)) for value in cells.values]
-        texts = [*("" if text in MISSING_WORDS else text for text in texts), ""]  # the last is for index -1
+        texts = [*self.normalised(cells), ""]  # the last is for index -1
         missing = np.array([not text for text in texts])
         if scaling := self.length_scaling:
             lengths = scale(np.where(missing, scaling.median, _log_lengths(texts)), *scaling)
@@ -477,4 +565,4 @@ class SparseColumns(Tokenised, frozen=True, tag="sparse"):
         return f"sparse, {self.n_tokens:,} of {self.n_columns - len(self.filled):,} columns"
 
 
-AnyColumn = Number | Boolean | Date | Category | FreeText | SparseColumns | Constant | Empty
+AnyColumn = Number | Boolean | Exposure | Date | Category | FreeText | SparseColumns | Constant | Empty

@@ -9,11 +9,23 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from .cells import refuse_infinity
-from .columns import AnyColumn, Category, Column, FreeText, Number, Scaled, SparseColumns, Tokenised
+from .cells import Coded, refuse_infinity
+from .columns import (
+    AnyColumn,
+    Category,
+    Column,
+    Exposure,
+    FreeText,
+    Number,
+    Scaled,
+    SparseColumns,
+    Spelling,
+    Tokenised,
+)
+from .contrast import Contrast
 from .frames import MAX_COLUMNS, SparseTable, Table, as_table, refuse_too_wide
 from .inputs import Inputs
-from .kinds import learn_column
+from .kinds import is_free_text, learn_column
 from .scaling import scale
 from .sparse import SplitMatrix, as_csr, learn_columns
 from .tokens import side_by_side
@@ -28,6 +40,7 @@ class _NumberColumns(NamedTuple):
     positions: NDArray[np.intp]  # (n,) in the table; they feed numbers[:, :n]
     scaling: NDArray[np.float64]  # (4, n), the fields of Scaling
     flags: NDArray[np.intp]  # (n,) in codes; -1 without a flag
+    plain: bool  # none is a duration
 
 
 class TokenCount(NamedTuple):
@@ -47,6 +60,8 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
     def __post_init__(self) -> None:
         if len({column.name for column in self.columns}) < len(self.columns):
             raise ValueError("Two columns have one name")
+        if sum(isinstance(column, Exposure) for column in self.columns) > 1:
+            raise ValueError("Two columns are the exposure")
         # Positions are always derived anew, so no file can make them disagree with the levels.
         columns, n_numbers, n_codes = list(self.columns), 0, 0
         late = [column.n_numbers > 0 and not isinstance(column, Number) for column in columns]
@@ -75,6 +90,10 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
     def sparse(self) -> SparseColumns | None:
         """The last column, after a fit on a sparse matrix. The columns are then not those of the matrix."""
         return last if isinstance(last := self.columns[-1], SparseColumns) else None
+
+    @cached_property
+    def exposure(self) -> Exposure | None:
+        return next((column for column in self.columns if isinstance(column, Exposure)), None)
 
     @cached_property
     def n_features(self) -> int:
@@ -131,6 +150,8 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         if isnan(inputs.numbers.sum()):
             inputs = inputs._replace(new_gaps=np.isnan(inputs.numbers))
             np.copyto(inputs.numbers, self.medians, where=inputs.new_gaps)
+        if self.exposure:
+            inputs = inputs._replace(exposures=self.exposure.values(table.cells(self._exposure_at)))
         return inputs._replace(tokens=side_by_side(tokens)) if tokens else inputs
 
     def mix(self, first: Inputs, second: Inputs, from_first: NDArray[np.bool_]) -> Inputs:
@@ -163,8 +184,8 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
 
     def _encode_numbers(self, table: Table, inputs: Inputs) -> None:
         columns: Any = self.columns
-        positions, scaling, all_flags = self._number_columns
-        for rows, part, tile in table.tiles(positions, lambda j: columns[j].values(table.cells(j))):
+        positions, scaling, all_flags, plain = self._number_columns
+        for rows, part, tile in table.tiles(positions, lambda j: columns[j].values(table.cells(j)), plain):
             median, spread, mean, std = scaling[:, part]
             if not np.isfinite(tile).all():
                 if (infinite := np.isinf(tile).any(axis=0)).any():
@@ -182,7 +203,12 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
             np.array(list(chosen), np.intp),
             np.array([column.scaling for column in chosen.values()], np.float64).T.copy(),
             np.array([(*column.code_positions, -1)[0] for column in chosen.values()], np.intp),
+            not any(column.spelling.duration for column in chosen.values()),
         )
+
+    @cached_property
+    def _exposure_at(self) -> int:
+        return [column.kind for column in self.columns].index("exposure")
 
     @cached_property
     def _other_columns(self) -> list[tuple[int, Column]]:
@@ -226,11 +252,19 @@ def _name_mismatch(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:
     return "\n".join(["The feature names should match those that were passed during fit.", *lines, ""])
 
 
-def learn_encoding(X: Any, categorical: Any = "from_dtype", rows: Any = None, text: Any = None) -> Encoding:
+def learn_encoding(
+    X: Any,
+    categorical: Any = "from_dtype",
+    rows: Any = None,
+    text: Any = None,
+    contrast: Contrast | None = None,
+    exposure: Exposure | None = None,
+) -> Encoding:
     """Learn how to encode a table from the rows at positions `rows`, or from all.
 
     Text and categorical types are categories, and so are the columns that `categorical` gives by names,
     positions or a boolean mask. `text` gives those of free text in the same way, or is "auto" to find them.
+    `contrast` has the targets of those rows.
     """
     table = as_table(X)
     declared = _declared_positions(categorical, table, "categorical_features", "from_dtype")
@@ -244,13 +278,46 @@ def learn_encoding(X: Any, categorical: Any = "from_dtype", rows: Any = None, te
         return _learn_matrix(as_csr(table.data), rows)
     refuse_too_wide(table.n_columns)
     untyped = isinstance(table.data, np.ndarray) and table.data.dtype.kind in "UST"
-    columns: Any = tuple(
-        (FreeText if j in texts else Category)(table.name(j)).learn(table.coded(j), rows)
-        if j in texts or j in declared
-        else learn_column(table.name(j), table.cells(j), rows, untyped, find_text=isinstance(text, str))
-        for j in range(table.n_columns)
-    )
+
+    def learn(j: int) -> Any:
+        name = table.name(j)
+        if exposure and name == exposure.name:
+            return exposure
+        chance_alike = contrast.within(lambda: table.coded(j), rows) if contrast else None
+        if j in texts:
+            return FreeText(name).learn(table.coded(j), rows)
+        if j in declared:
+            return Category(name).learn(table.coded(j), rows, chance_alike)
+        return learn_column(name, table.cells(j), rows, untyped, isinstance(text, str), chance_alike)
+
+    columns = tuple(map(learn, range(table.n_columns)))
     return Encoding(columns, table.names is not None, () if table.names else tuple(map(str, table.labels)))
+
+
+def count_letters(table: Table, categorical: Any, text: Any) -> int:
+    """In the different cells of free text, which takes far longer to encode than any other column."""
+    declared = _declared_positions(categorical, table, "categorical_features", "from_dtype")
+    texts, n_letters = _declared_positions(text, table, "text_features", "auto"), 0
+    for j in range(0 if isinstance(table, SparseTable) else table.n_columns):
+        if isinstance(cells := table.cells(j), Coded) and (
+            j in texts or (isinstance(text, str) and j not in declared and is_free_text(cells, slice(None)))
+        ):
+            n_letters += sum(len(value) for value in cells.values if isinstance(value, str))
+    return n_letters
+
+
+def find_exposure(table: Table, given: Any) -> tuple[Exposure, NDArray[np.float64]]:
+    """The column that a name or a position stands for, and its values."""
+    if isinstance(table, SparseTable):
+        raise ValueError("exposure cannot name a column of a sparse matrix. Pass a frame or an array.")
+    if isinstance(given, bool) or not isinstance(given, str | tuple | int | np.integer):
+        raise ValueError(f"exposure is a {type(given).__name__}. Put it in X, and pass that column's name.")
+    [position] = _declared_positions([given], table, "exposure", "")
+    cells = table.cells(position)
+    duration = isinstance(cells, np.ndarray) and cells.dtype.kind == "m"
+    column = Exposure(table.name(position), spelling=Spelling(duration=duration))
+    values = column.values(cells)
+    return msgspec.structs.replace(column, n_distinct=len(np.unique(values))), values
 
 
 def _learn_matrix(matrix: Any, rows: Any) -> Encoding:

@@ -47,9 +47,12 @@ class Table:
         """The same cells in one array: for a few rows, far quicker than a visit to each column."""
         return self
 
-    def tiles(self, positions: NDArray[np.intp], to_numbers: ToNumbers) -> Iterator[Tile]:
-        """Yield (rows, a slice of `positions`, a float64 copy of those cells) until all are covered."""
-        if not self._holds_numbers(positions):
+    def tiles(self, positions: NDArray[np.intp], to_numbers: ToNumbers, plain: bool) -> Iterator[Tile]:
+        """Yield (rows, a slice of `positions`, a float64 copy of those cells) until all are covered.
+
+        `plain` says that a cell which is a number needs no `to_numbers`.
+        """
+        if not (plain and self._holds_numbers(positions)):
             yield from self._tiles_by_column(positions, to_numbers)
             return
         height = max(8, _TILE_CELLS // len(positions))
@@ -84,8 +87,12 @@ class _PandasTable(Table):
             return array_cells(series.to_numpy(), name)
         if dtype.name.startswith("period"):
             return array_cells(series.dt.to_timestamp().to_numpy(), name)
-        if dtype.kind == "M" and getattr(series.dt, "tz", None) is not None:
+        if dtype.kind in "mM" and hasattr(dtype, "pyarrow_dtype"):
+            series = series.array.__arrow_array__().to_pandas(date_as_object=False)
+        if dtype.kind == "M":
             return pandas_dates(series)
+        if dtype.kind == "m":
+            return array_cells(series.to_numpy(), name)
         if dtype.kind in "biuf":
             return series.to_numpy(np.float64, na_value=np.nan)
         return self.coded(position)

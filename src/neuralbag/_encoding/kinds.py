@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import chain, compress
 from typing import TYPE_CHECKING, Any
 
@@ -18,10 +18,14 @@ from .cells import (
     Dates,
     as_moment,
     as_number,
+    is_period,
     level_text,
     refuse_complex,
 )
 from .columns import Boolean, Category, Column, Date, FreeText, Number, RowSelection, Scaled, Spelling
+from .contrast import ChanceAlike
+from .levels import common_spellings
+from .names import listed, tidy
 from .words import terms
 
 if TYPE_CHECKING:
@@ -32,17 +36,29 @@ _PARSABLE = re.compile(r"(?i)\W*(\d|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|d
 _PADDED = re.compile(r"0\d")  # 007 is a code, not a quantity
 _MOST_STEPS = 30  # of a scale such as "<1", 1, 2, ... 20, ">20"
 _MANY_LEVELS = 100  # with fewer, a category's own levels say all that its words could
+_CLEARLY_CODES = 1e-4
 _TEXT_SAMPLE, _TEXT_SAMPLE_LETTERS = 256, 300
 
 
-def learn_column(name: str, cells: Cells, rows: RowSelection, untyped: bool, find_text: bool) -> Column:
+def learn_column(
+    name: str,
+    cells: Cells,
+    rows: RowSelection,
+    untyped: bool,
+    find_text: bool,
+    chance_alike: ChanceAlike | None,
+) -> Column:
     """Learn a frame's column from some rows. `untyped` says that all its table is text, numbers included."""
+    if isinstance(cells, Dates):
+        return Date(name).learn(cells, rows)
     if not isinstance(cells, Coded):
-        return (Date(name) if isinstance(cells, Dates) else Number(name)).learn(cells, rows)
+        return Number(name, spelling=Spelling(duration=cells.dtype.kind == "m")).learn(cells, rows)
     try:
-        column = Category(name) if cells.declared else _kind_of_objects(name, cells, untyped)
-        if find_text and isinstance(column, Category) and is_free_text(cells, rows):
-            return FreeText(name).learn(cells, rows)
+        column = Category(name) if cells.declared else _kind_of_objects(name, cells, untyped, chance_alike)
+        if isinstance(column, Category):
+            if find_text and is_free_text(cells, rows):
+                return FreeText(name).learn(cells, rows)
+            return column.learn(cells, rows, chance_alike)
         learned = column.learn(cells, rows)
     except ValueError as error:
         raise ValueError(
@@ -68,13 +84,14 @@ def is_free_text(cells: Coded, rows: RowSelection) -> bool:
     return words.total() >= 1.75 * len(sample) and n_shared >= 0.2 * words.total()
 
 
-def _kind_of_objects(name: str, cells: Coded, untyped: bool) -> Column:
+def _kind_of_objects(name: str, cells: Coded, untyped: bool, chance_alike: ChanceAlike | None) -> Column:
     types = set(map(type, cells.values))
     refuse_complex(name, any(issubclass(kind, complex | np.complexfloating) for kind in types))
     if all(issubclass(kind, NUMBER_TYPES + DURATION_TYPES) for kind in types):
-        return Number(name)
+        duration = any(issubclass(kind, DURATION_TYPES) for kind in types)
+        return Number(name, spelling=Spelling(duration=duration))
     column: Column = Date(name)
-    if not any(issubclass(kind, DATE_TYPES) for kind in types):
+    if not any(issubclass(kind, DATE_TYPES) or is_period(kind) for kind in types):
         sample = cells.sample()
         numeric = untyped or any(issubclass(kind, NUMBER_TYPES) for kind in types)
         parsable = any(_PARSABLE.match(level_text(value)) for value in sample.values)
@@ -83,7 +100,7 @@ def _kind_of_objects(name: str, cells: Coded, untyped: bool) -> Column:
             return Category(name)
         from .text_column import Reading, frame_text
 
-        column = kind_of_text(frame_text(name, sample, Reading(in_file=False)))[0]
+        column = kind_of_text(frame_text(name, sample, Reading(in_file=False), chance_alike))[0]
     if isinstance(column, Scaled):
         parse = as_moment if isinstance(column, Date) else as_number  # quicker than the parsers for files
         is_text = [isinstance(value, str | bytes) for value in cells.values]
@@ -109,12 +126,15 @@ def kind_of_text(text: "TextColumn") -> tuple[Column, str | None]:
 
     name, date_format = text.name, text.reading.date_format
     if not text.is_text:
-        return Date(name) if text.is_timestamps else Number(name), None
+        number = Number(name, spelling=Spelling(duration=text.is_durations))
+        return Date(name) if text.is_timestamps else number, None
     sample = text.sample
     if not len(sample):
         return Category(name), None
     if text_numbers.is_truth(sample) and text_numbers.is_truth(text.present()):
         return Boolean(name), None
+    if magnitudes := text_numbers.has_magnitudes(sample):
+        sample = text_numbers.with_exponents(sample)
     unit = text_numbers.find_unit(sample)
     numeric = text_numbers.is_number(sample, unit)
     if numeric.all():
@@ -125,9 +145,9 @@ def kind_of_text(text: "TextColumn") -> tuple[Column, str | None]:
         return Date(name), None
     if not _is_mostly(sample, numeric):
         return Category(name), None
-    if reason := _why_codes(sample, numeric):
+    if reason := _why_codes(sample, numeric) or _why_spellings_count(text):
         return Category(name), f"Column {name!r} is read as categories, because {reason}."
-    return Number(name, spelling=Spelling(unit)), None
+    return Number(name, spelling=Spelling(unit, magnitudes=magnitudes)), None
 
 
 def _is_mostly(sample: Any, chosen: NDArray[np.bool_]) -> bool:
@@ -148,3 +168,22 @@ def _why_codes(sample: Any, numeric: NDArray[np.bool_]) -> str | None:
     many_words = n_words >= max(20, 0.1 * n_numbers)  # ticket numbers, some with letters
     is_scale = whole and n_numbers <= max(_MOST_STEPS, 5 * n_words) and len(words) > most_slips(len(sample))
     return f"it holds {words[0].as_py()[:60]!r} beside its numbers" if many_words or is_scale else None
+
+
+def _why_spellings_count(text: "TextColumn") -> str | None:
+    """Whether the target tells apart cells of one value, such as the codes 250 and 250.00."""
+    written = text.sample.value_counts()
+    if not text.chance_alike or 2 * len(written) > len(text.sample):
+        return None
+    by_value: dict[float | None, dict[str, int]] = defaultdict(dict)
+    for cell, count in zip(*(part.to_pylist() for part in written.flatten()), strict=True):
+        by_value[as_number(cell.replace(",", "."))][tidy(cell)] = count
+    by_value.pop(None, None)
+    families = [
+        common for own in by_value.values() if len(own) > 1 and len(common := common_spellings(own)) > 1
+    ]
+    # Two programs that wrote one amount as 35 and as 35.0 may well have had different rows.
+    if len(by_value) > _MOST_STEPS and all(len({c.removesuffix(".0") for c in own}) == 1 for own in families):
+        return None
+    apart = (own for own in families if text.chance_alike(own) * len(families) < _CLEARLY_CODES)
+    return f"the target tells {listed(own)} apart" if (own := next(apart, None)) else None

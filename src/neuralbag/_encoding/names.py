@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 _INVISIBLE = dict.fromkeys([0x0, 0x200B, 0x2060, 0xFEFF])
@@ -30,15 +30,33 @@ def level_key(level: str) -> str:
     return key.removesuffix(".") or key
 
 
+def spelling_key(level: str) -> str:
+    """As `level_key`, which the hashes in saved models rest on, but also right for Turkish."""
+    return _with_one_i(level_key(level))
+
+
+def _with_one_i(folded: str) -> str:
+    """Turkish pairs İ with i and I with ı, and Unicode's case folding does neither."""
+    return folded if folded.isascii() else folded.replace("i\u0307", "i").replace("ı", "i")
+
+
 def rough_keys(cells: Sequence[str]) -> list[str]:
-    """Keys that are equal wherever `level_key` of the tidy cells is. Made all at once, they cost a tenth."""
+    """Equal wherever `spelling_key` of the tidy cells is. Made all at once, they cost a tenth."""
     text = "\0".join([*cells, ""])
     if text.count("\0") > len(cells):
         return rough_keys(list(map(tidy, cells)))
     if not text.isascii():
         text = unicodedata.normalize("NFKC", re.sub("[\u200b\u2060\ufeff]", "", text))
-    text = "".join(text.casefold().split()).replace(",", ".")
+    text = "".join(_with_one_i(text.casefold()).split()).replace(",", ".")
     return re.sub(r"\.[.0]*\0", "\0", text).split("\0")[:-1]
+
+
+def count_words(counts: dict[str, int]) -> tuple[tuple[str, int], ...]:
+    """The tidy cells that are not blank, the commonest first."""
+    totals = Counter[str]()
+    for cell, count in sorted(counts.items()):
+        totals[tidy(cell)] += count
+    return tuple((cell, count) for cell, count in totals.most_common() if cell)
 
 
 def find_columns(wanted: Sequence[str], header: Sequence[str], source: str) -> dict[str, int]:
@@ -50,7 +68,7 @@ def find_columns(wanted: Sequence[str], header: Sequence[str], source: str) -> d
             loose[name_key(name)].append(position)
     found = {name: exact.get(tidy(name)) or loose.get(name_key(name), []) for name in wanted}
     if absent := [name for name, positions in found.items() if not positions]:
-        raise ValueError(_absent_message(absent, header, source))
+        raise AbsentColumnsError(_absent_message(absent, header, source), absent)
     for name, positions in found.items():
         if len(positions) > 1:
             raise ValueError(
@@ -62,6 +80,12 @@ def find_columns(wanted: Sequence[str], header: Sequence[str], source: str) -> d
 def listed(names: Sequence[str], most: int = 5) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(f"{name[:60]!r}" for name in names[:most]) + more
+
+
+class AbsentColumnsError(ValueError):
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = names
 
 
 def _absent_message(absent: list[str], header: Sequence[str], source: str) -> str:

@@ -107,3 +107,9 @@ def learn_cycles(distinct: NDArray[np.float64]) -> tuple[Cycle, ...]:
         # The last test leaves out the hour by which daylight saving moves a midnight.
         if usual_gap < 2 * period <= 2 * span and cycle_inputs(sample, [cycle]).var(axis=0).sum() > 0.1
     )
+
+
+def first_year_for(ordered: NDArray[np.float64]) -> int:
+    """Of the hundred years around some sorted moments or, if they span more, around their median."""
+    first, middle, last = (1970 + ordered[[0, len(ordered) // 2, -1]] / CYCLE_SECONDS["year"]).clip(1, 9999)
+    return round((first + last) / 2 if last - first < 98 else middle) - 50

@@ -10,8 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .cells import Coded, level_text, sample_rows
+from .cells import Coded, array_seconds, level_text, sample_rows
+from .contrast import ChanceAlike
 from .levels import MISSING_WORDS
+from .names import count_words
 
 # Looking up every mix of letter case is quicker than lowering every cell.
 _MISSING = pa.array(
@@ -48,14 +50,19 @@ class Reading:
 @dataclass(frozen=True, eq=False)
 class TextColumn:
     name: str
-    cells: Any  # a pyarrow array: text, or from Parquet also numbers and timestamps
+    cells: Any  # a pyarrow array: text, or from Parquet also numbers, timestamps and durations
     rows: NDArray[np.int64]
     reading: Reading = field(default_factory=Reading)
     is_feature: bool = True  # a target, a weight or a group is read more strictly
+    chance_alike: ChanceAlike | None = None  # at fit, of a feature
 
     @property
     def is_timestamps(self) -> bool:
         return bool(pa.types.is_timestamp(self.cells.type))
+
+    @property
+    def is_durations(self) -> bool:
+        return bool(pa.types.is_duration(self.cells.type))
 
     @property
     def is_text(self) -> bool:
@@ -63,7 +70,10 @@ class TextColumn:
 
     @property
     def text(self) -> Any:
-        """The cells as they were written."""
+        """The cells as they were written; durations in seconds."""
+        if self.is_durations:
+            seconds = pa.array(array_seconds(np.asarray(self.cells)), pa.float64(), from_pandas=True)
+            return seconds.cast(pa.large_string()).fill_null("")
         return self.cells if self.is_text else self.cells.cast(pa.large_string()).fill_null("")
 
     def present(self) -> Any:
@@ -86,6 +96,12 @@ class TextColumn:
         """Those of the unread cells that repeat too often to be slips."""
         counts = distinct(self.present().filter(unread)).count(slice(None))[0]
         return tuple(word for word, count in counts.items() if count > most_slips(len(unread)))
+
+    def gap_words(self, values: NDArray[np.float64]) -> tuple[tuple[str, int], ...]:
+        """At fit, what is written where the values are missing."""
+        if not (self.reading.at_fit and self.is_text and (missing := np.isnan(values)).any()):
+            return ()
+        return count_words(distinct(self.cells.filter(missing)).count(slice(None))[0])
 
     def refuse(self, bad: NDArray[np.bool_], problem: str) -> None:
         """Raise for the first of the bad cells, if any."""
@@ -115,10 +131,12 @@ def _bounds(cells: Any) -> NDArray[np.int64]:
     return np.frombuffer(cells.buffers()[1], np.int64, cells.offset + len(cells) + 1)[cells.offset :]
 
 
-def frame_text(name: str, cells: Coded, reading: Reading) -> TextColumn:
+def frame_text(
+    name: str, cells: Coded, reading: Reading, chance_alike: ChanceAlike | None = None
+) -> TextColumn:
     values = [level_text(value).encode(errors="replace") for value in cells.values]
     text = pa.array([*values, b""], pa.large_string()).take(cells.index.astype(np.intp) % (len(values) + 1))
-    return TextColumn(name, text, np.arange(len(text)), reading)
+    return TextColumn(name, text, np.arange(len(text)), reading, chance_alike=chance_alike)
 
 
 def most_slips(n_rows: int) -> float:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from .cells import Coded, Dates, as_number
 from .columns import Spelling
 from .frames import pandas_dates
+from .scaling import first_year_for
 from .text_column import TextColumn, distinct, is_among, matches
 
 _CLOCK = r"[T ,]+(\d{1,2}:\d\d.*)$"
@@ -28,6 +29,8 @@ _NAMED_MONTH = [
     for month in ("%b", "%B")
 ]
 _EPOCH = dt.date(1970, 1, 1)
+_POSIX_FIRST_YEAR = 1969
+_EARLIEST_MIDDLE = 1940  # of a column whose years all have two digits
 
 
 @lru_cache
@@ -67,6 +70,7 @@ def read_dates(column: TextColumn, spelling: Spelling) -> tuple[Dates, Spelling]
         check_date_format(date_format)
         day_seconds = _with_format(pa.array(days.values, text.type), date_format)
         whole = _with_format(text, date_format) if re.search("%[HI]", date_format) else whole
+    formatted = np.append(~np.isnan(day_seconds), False)[days.index] | ~np.isnan(whole)
     may_infer = reading.in_file or reading.at_fit  # a frame's row must not depend on the rows beside it
     if may_infer and np.isnan(day_seconds).all() and np.isnan(whole).all():
         date_format = _shown_order(column, days) or date_format
@@ -84,7 +88,40 @@ def read_dates(column: TextColumn, spelling: Spelling) -> tuple[Dates, Spelling]
         advice = f"Correct it, or {reading.remedy('--date-format')}{reading.or_categories}."
         column.refuse(unread & ~is_among(text, words), f"is not a date{like}. {advice}")
     reading.settled[column.name] = date_format
-    return Dates(np.round(seconds * 1e6) / 1e6, offsets), Spelling(date_format=date_format, words=words)
+    no_long_year = days.spread([not re.search(r"\d{4}", day) for day in days.values], False, bool)
+    short = np.where(formatted, "%y" in str(date_format), no_long_year) & ~np.isnan(seconds)
+    first_year = spelling.first_year
+    if short.any():
+        local = seconds[short] + np.nan_to_num(offsets[short])
+        if reading.at_fit:
+            first_year = _first_year(_years(local) % 100, np.sort(seconds[~short & ~np.isnan(seconds)]))
+        seconds[short] += _to_century(local, first_year or _POSIX_FIRST_YEAR)
+    spelling = Spelling(
+        date_format=date_format, words=words, short_years=bool(short.any()), first_year=first_year
+    )
+    return Dates(np.round(seconds * 1e6) / 1e6, offsets), spelling
+
+
+def _years(seconds: NDArray[np.float64]) -> NDArray[np.int64]:
+    return np.floor(seconds).astype("M8[s]").astype("M8[Y]").astype(np.int64) + 1970
+
+
+def _first_year(short_years: NDArray[np.int64], in_full: NDArray[np.float64]) -> int:
+    """The hundred years that keep the column together begin in the middle of its widest gap."""
+    if len(in_full) > len(short_years):
+        return first_year_for(in_full)
+    years = np.unique(short_years)
+    gaps = np.diff(years, append=years[0] + 100)
+    start = int(years[gaps.argmax()] + (gaps.max() + 1) // 2)
+    earliest = (first_year_for(in_full) if len(in_full) else _EARLIEST_MIDDLE) - 50
+    return earliest + (start - earliest) % 100
+
+
+def _to_century(seconds: NDArray[np.float64], first_year: int) -> NDArray[np.float64]:
+    """The seconds that move each moment by whole centuries, into the hundred years from `first_year`."""
+    months = np.floor(seconds).astype("M8[s]").astype("M8[M]")
+    moved = months - ((_years(seconds) - first_year) // 100 * 1200).astype("m8[M]")
+    return (moved.astype("M8[s]") - months.astype("M8[s]")).astype(np.float64)
 
 
 def _with_format(text: Any, date_format: str) -> NDArray[np.float64]:

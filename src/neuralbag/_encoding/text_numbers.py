@@ -11,14 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .cells import DURATION_FORMS, as_number
 from .columns import Spelling
-from .text_column import TextColumn, is_among, matches, text_bytes
+from .text_column import TextColumn, distinct, is_among, matches, text_bytes
 
 _OTHER_MARK = {".": ",", ",": "."}
 _CURRENCY = "[$€£¥₹]"
 _UNIT = re.compile(
-    rf"[-+(]?({_CURRENCY}) ?[-\d.,' ]+\)?|[-+(]?[\d.,' ]*\d ?(%|{_CURRENCY}|°?[^\W\d_][^\s\d]*\d?)"
+    rf"[-+(]?({_CURRENCY}) ?[-\d.,' ]+(?:e\d)?\)?|[-+(]?[\d.,' ]*\d ?(%|{_CURRENCY}|°?[^\W\d_][^\s\d]*\d?)"
 )
+_MAGNITUDES = {"[kK]": "e3", "M": "e6", "B|bn": "e9"}
+_LEAST_FOR_MAGNITUDES = 20  # different cells; fewer do as well as categories, and may be 4K and 8K
 _BOUND = r"^[<>≤≥]=? ?|\+$"
 
 
@@ -58,6 +61,20 @@ def find_unit(sample: Any) -> str:
     unit, count = units.most_common(1)[0] if units else ("", 0)
     few_codes = unit[:1].isalpha() and len(cells) < 20  # 4G and 5G, or 36 months and 60 months
     return unit if count > cells.total() / 2 and not few_codes else ""
+
+
+def has_magnitudes(sample: Any) -> bool:
+    """Whether thousands are written as in 2k. A K in every cell is a unit, the kelvin."""
+    thousands = matches(sample, r"^\W*\d[\d.,]* ?[kK]\W*$")
+    if not thousands.any() or matches(sample, "K$").all():
+        return False
+    return len(sample.unique()) >= _LEAST_FOR_MAGNITUDES
+
+
+def with_exponents(text: Any) -> Any:
+    for suffix, exponent in _MAGNITUDES.items():
+        text = pc.replace_substring_regex(text, rf"^(\W*\d[\d.,]*) ?(?:{suffix})(\W*)$", rf"\1{exponent}\2")
+    return text
 
 
 def _shown_mark(text: Any, unit: str) -> str | None:
@@ -107,9 +124,17 @@ def survey(column: TextColumn, spelling: Spelling) -> None:
         column.reading.shown[column.name] = _shown_mark(column.sample, spelling.unit)
 
 
+def rough_numbers(column: TextColumn) -> NDArray[np.float64]:
+    """A reading that refuses nothing, for before the column has its kind. NaN is all that is no number."""
+    if not column.is_text:
+        return np.full(len(column.rows), np.nan) if column.is_timestamps else _cast(column.cells)
+    unit, usual = find_unit(column.sample), "," if column.reading.separator == ";" else "."
+    return _parse(column.present(), column.reading.decimal or _shown_mark(column.sample, unit) or usual, unit)
+
+
 def read_numbers(column: TextColumn, spelling: Spelling) -> tuple[NDArray[np.float64], Spelling]:
     """The numbers, and how this column spells them."""
-    if column.is_text or column.is_timestamps:
+    if column.is_text or column.is_timestamps or column.is_durations:
         numbers, spelling = _read_text(column, spelling)
     else:
         numbers = _cast(column.cells)
@@ -117,8 +142,24 @@ def read_numbers(column: TextColumn, spelling: Spelling) -> tuple[NDArray[np.flo
     return numbers, spelling
 
 
+def read_durations(column: TextColumn) -> NDArray[np.timedelta64]:
+    if column.is_durations:
+        return np.asarray(column.cells)
+    import pandas as pd
+
+    cells = distinct(text := column.present())
+    written = pd.Series(
+        [None if as_number(cell) is not None else cell for cell in cells.values], dtype=object
+    )
+    read = pd.to_timedelta(written, errors="coerce").to_numpy("m8[us]")
+    durations = np.append(read, np.timedelta64("NaT", "us"))[cells.index]
+    column.refuse(np.isnat(durations) & np.asarray(text.is_valid()), f"is not a duration {DURATION_FORMS}.")
+    return durations
+
+
 def _read_text(column: TextColumn, spelling: Spelling) -> tuple[NDArray[np.float64], Spelling]:
     text, unit, reading, words = column.present(), spelling.unit, column.reading, spelling.words
+    text = with_exponents(text) if spelling.magnitudes else text
     marks: Any = _marks_in(text, unit)
     decimal: Any = reading.settled.get(column.name) or (marks and _decimal(column, text, spelling, marks))
     decimal = reading.settled[column.name] = decimal or None
@@ -137,7 +178,7 @@ def _read_text(column: TextColumn, spelling: Spelling) -> tuple[NDArray[np.float
         column.refuse(unread & ~known, f"is not a number with the decimal mark {decimal!r}. {advice}")
         bounds = pc.replace_substring_regex(text, _BOUND, "")  # ">20" counts as 20, and "unknown" as missing
         numbers = np.where(known, _parse(bounds, decimal or ".", unit), numbers)
-    return numbers, Spelling(unit, decimal, marks, words=words)
+    return numbers, Spelling(unit, decimal, marks, words=words, magnitudes=spelling.magnitudes)
 
 
 def _decimal(column: TextColumn, text: Any, spelling: Spelling, marks: str) -> str | None:

@@ -140,7 +140,7 @@ class Views:
         return *views, counts, View("crosses", (), tuple(range(n_codes, n_codes + len(self.crosses))))
 
     def widen(self, inputs: Inputs) -> Inputs:
-        numbers, codes, tokens, _ = inputs
+        numbers, codes, tokens = inputs[:3]
         if self.transforms or self.counts:
             at, n_extra = (
                 numbers.shape[1],

@@ -14,7 +14,8 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from .names import level_key, tidy
+from .levels import GAPS, MISSING_WORDS
+from .names import level_key, spelling_key, tidy
 from .tokens import expanded, scrambled, spans_of
 
 WORD, PAIR, RUN = range(3)  # a key's lowest two bits; the hash lies above them
@@ -33,6 +34,17 @@ _UNSPACED = re.compile(rf"[{_UNSPACED_LETTERS}]{{2,}}")
 _TERM = re.compile(rf"[{_IDEOGRAPHS}{_UNSPACED_LETTERS}]{{1,2}}|[^\s,;|{_IDEOGRAPHS}{_UNSPACED_LETTERS}]+")
 _SPELLED = re.compile(rf"[^\d{_SIGNS}]{{2}}")
 
+# Unicode 14's punctuation of living scripts beyond _SIGNS: Armenian, Hebrew, Arabic and Urdu, Syriac, N'Ko,
+# Indic, Thai, Tibetan, Burmese, Georgian, Ethiopic, Cree, Khmer, Mongolian, Ol Chiki and Tifinagh.
+_OTHER_SIGNS = re.compile(
+    r"[\u055d\u0589\u058a\u05be\u05c0\u05c3\u05c6\u0609\u060a\u060d\u061d\u061e\u066a-\u066d\u06d4\u0700-\u070d"
+    r"\u07f7-\u07f9\u0970\u09fd\u0a76\u0af0\u0df4\u0e4f\u0e5a\u0e5b\u0f04-\u0f0a\u0f0d-\u0f12\u0f14\u104a\u104b"
+    r"\u10fb\u1360\u1362-\u1368\u166e\u17d4-\u17d6\u17d8-\u17da\u1800-\u1809\u1c7e\u1c7f\u2d70\u2e00-\u2e5d]"
+)
+# Armenian writes these marks over a vowel within the word, and a variation selector only picks a glyph.
+_WITHIN_WORDS = re.compile(r"[\u055a-\u055c\u055e\u055f\ufe00-\ufe0f]")
+_WORD_SPACE = "\u1361"  # Ethiopic
+
 _Index = NDArray[np.int64]
 
 
@@ -45,12 +57,25 @@ class Counts(NamedTuple):
 
 
 def normalised(cell: str) -> str:
-    return level_key(tidy(cell)).replace("’", "'")
+    """Empty if the cell is missing."""
+    cell = tidy(_with_signs_apart(cell))
+    return "" if cell in GAPS else spelling_key(cell).replace("’", "'")
+
+
+def normalised_in_format_2(cell: str) -> str:
+    text = level_key(tidy(cell)).replace("’", "'")
+    return "" if text in MISSING_WORDS else text
+
+
+def _with_signs_apart(cell: str) -> str:
+    if cell.isascii():
+        return cell
+    return _OTHER_SIGNS.sub(r" \g<0> ", _WITHIN_WORDS.sub("", cell)).replace(_WORD_SPACE, " ")
 
 
 def terms(cell: str) -> list[str]:
     """What a reader would count as words. An address, a hash or a code is at most one."""
-    return [term for term in _TERM.findall(cell.casefold()) if _SPELLED.search(term)]
+    return [term for term in _TERM.findall(_with_signs_apart(cell).casefold()) if _SPELLED.search(term)]
 
 
 def cell_keys(cells: Sequence[str]) -> NDArray[np.int64]:

@@ -1,8 +1,8 @@
 """What the readers of all formats share: the rows that they yield, and how they find the column names."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -32,9 +32,11 @@ class FileOptions:
 @dataclass(frozen=True, eq=False)
 class FileChunk:
     header: list[str]
-    columns: list[Any]  # pyarrow arrays: text, or from Parquet and Feather also numbers and timestamps
+    columns: list[Any]  # pyarrow arrays: text, or from typed formats also numbers, timestamps and durations
     rows: NDArray[np.int64]  # as a spreadsheet would number them, for messages
     separator: str | None = None
+    notes: tuple[str, ...] = ()  # on what was skipped, or looks wrong
+    empty_rows: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # not among `rows`
 
     def filter(self, keep: NDArray[np.bool_]) -> "FileChunk":
         if keep.all():
@@ -42,10 +44,18 @@ class FileChunk:
         mask = pa.array(keep)
         return replace(self, columns=[column.filter(mask) for column in self.columns], rows=self.rows[keep])
 
-    def without_empty_rows(self) -> "FileChunk":
+    def without_empty_rows(self, blank_lines: Callable[[], Sequence[int]] = tuple) -> "FileChunk":
+        """`blank_lines` numbers those without even a separator, which are no rows at all."""
         if len(self.header) == 1:  # there, an empty line is a missing cell
             return self
-        return self.filter(~blank_rows(self.columns, len(self.rows)))
+        if not (empty := blank_rows(self.columns, len(self.rows))).any():
+            return self
+        return replace(
+            self.filter(~empty), empty_rows=np.setdiff1d(self.rows[empty], np.array(blank_lines(), np.int64))
+        )
+
+    def with_note(self, note: str) -> "FileChunk":
+        return replace(self, notes=(*self.notes, note))
 
 
 class Header(NamedTuple):

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._encoding.columns import Category, Column, Number
+from .._encoding.cells import to_numbers
+from .._encoding.columns import Category, Column, Exposure, Number
 from .._encoding.schema import Schema
 from .._encoding.text_column import Reading, TextColumn
 from .._encoding.text_dates import check_date_format
 from .._encoding.text_numbers import survey
-from .files import FileChunk, FileOptions
-from .totals import Sums
+from .chunks import FileChunk, FileOptions
 
 
 def reading_of(chunk: FileChunk, options: FileOptions, training: Schema | None = None) -> Reading:
@@ -24,8 +24,8 @@ def reading_of(chunk: FileChunk, options: FileOptions, training: Schema | None =
     return Reading(options.decimal, options.date_format, chunk.separator, True, training is None, alike)
 
 
-def text_column(chunk: FileChunk, position: int, reading: Reading, is_feature: bool = False) -> TextColumn:
-    return TextColumn(chunk.header[position], chunk.columns[position], chunk.rows, reading, is_feature)
+def text_column(chunk: FileChunk, position: int, reading: Reading) -> TextColumn:
+    return TextColumn(chunk.header[position], chunk.columns[position], chunk.rows, reading, is_feature=False)
 
 
 def has_value(text: TextColumn, column: Column) -> NDArray[np.bool_]:
@@ -34,18 +34,15 @@ def has_value(text: TextColumn, column: Column) -> NDArray[np.bool_]:
     return np.asarray(text.present().is_valid())
 
 
-def read_columns(
-    texts: Sequence[TextColumn], columns: Sequence[Column], sums: Sums, last: bool = True
-) -> list[tuple[Any, Any]]:
+def read_columns(texts: Sequence[TextColumn], columns: Sequence[Column]) -> list[tuple[Any, Any]]:
     """For each column, its values, and itself with what they show of its spelling."""
-    numbers = {j: column for j, column in enumerate(columns) if type(column) is Number}
-    for j, column in numbers.items():
-        survey(texts[j], column.spelling)
-    read: list[Any] = [column.read(text) for column, text in zip(columns, texts, strict=True)]
-    sums.add([read[j][0] for j in numbers], texts[0].rows, last)
-    return read
+    for text, column in zip(texts, columns, strict=True):
+        if type(column) is Number or type(column) is Exposure:
+            survey(text, column.spelling)
+    return [column.read(text) for column, text in zip(columns, texts, strict=True)]
 
 
-def checked_exposures(text: TextColumn, values: NDArray[np.float64]) -> NDArray[np.float64]:
-    text.refuse(~(values > 0), "is not an exposure. Use a number above 0, or delete the row.")
-    return values
+def checked_weights(text: TextColumn, cells: Any) -> NDArray[np.float64]:
+    weights = to_numbers(cells, text.name)
+    text.refuse(~(weights >= 0), "is not a weight. Use a positive number, or 0 to leave the row out.")
+    return weights

@@ -5,6 +5,7 @@ skip the space in `1, "a"`.
 """
 
 import csv
+import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -54,7 +55,7 @@ def read_delimited(
             return
         chunk = parser.read(text, chain(unread, stream), first, width)
         first += len(chunk.rows)
-        yield chunk.filter(chunk.rows > header.row).without_empty_rows()
+        yield chunk.filter(chunk.rows > header.row).without_empty_rows(parser.blank_lines)
 
 
 class _Parser:
@@ -65,6 +66,9 @@ class _Parser:
         end, space = rf"{separator}\n", " " * spaced
         cell = rf'(?:{space})*(?:"(?:[^"]|"")*"(?:[^"{end}][^{end}]*)?|[^"{space}{end}][^{end}]*)?'
         self._whole_cells = rf"^(?:{cell}[{end}])*{cell}$"
+        cell = rf'(?:{space})*(?:"(?:[^"]|"")*" *|[^"{space}{end}][^{end}]*)?'  # no text follows its quotes
+        self._sound_cells = rf"^(?:{cell}[{end}])*{cell}$"
+        self._text, self._first = "", 1  # of the latest chunk
 
     def read(self, text: str, following: Iterator[str], first: int, width: int) -> FileChunk:
         """The rows that start in `text`. Any `width` gives the same, and that of most rows is quickest."""
@@ -77,6 +81,7 @@ class _Parser:
         if quoted and self._spaced:  # Arrow sees a quote only at the very start of a cell
             text = re.sub(rf'(?<![^{self._separator}\n]) *("(?:[^"]|"")*+"?)', r"\1", text)
 
+        self._text, self._first = text, first
         table, others = self._parse(text, width)
         rows = first + np.arange(len(table) + sum(map(len, others.values())))
         if unclosed:
@@ -88,10 +93,15 @@ class _Parser:
             tables.append(self._fit(self._parse("\n".join(texts.values()), n)[0], rows[positions[-1]]))
         table = pa.concat_tables(tables).take(np.concatenate(positions).argsort()) if others else tables[0]
         columns = [column.chunk(0) for column in table.combine_chunks().columns]
-        if quoted and len(rows) < text.count("\n") + (text[-1] != "\n"):
-            self._refuse_swallowed_rows(columns, rows)
+        broken = quoted and len(rows) < text.count("\n") + (text[-1] != "\n")
+        notes = self._swallowed_rows(columns, rows) if broken else ()
         columns = [pc.utf8_ltrim(column, " ") for column in columns] if self._spaced else columns
-        return FileChunk(self._names, columns, rows, self._separator)
+        return FileChunk(self._names, columns, rows, self._separator, notes)
+
+    def blank_lines(self) -> list[int]:
+        """In the latest chunk. Arrow reads them as rows of empty cells."""
+        rows = csv.reader(io.StringIO(self._text), delimiter=self._separator)
+        return [number for number, row in enumerate(rows, self._first) if len(row) < 2]
 
     def _ends_in_quotes(self, text: str) -> bool:
         return not pc.match_substring_regex(pa.scalar(text, TEXT), self._whole_cells).as_py()
@@ -131,8 +141,11 @@ class _Parser:
         columns += [pa.repeat(pa.scalar("", TEXT), len(rows)) for _ in range(width - len(columns))]
         return pa.table(columns[:width], list(map(str, range(width))))
 
-    def _refuse_swallowed_rows(self, columns: list[Any], rows: NDArray[np.int64]) -> None:
-        """Two stray quotes make valid CSV: one cell, each of whose lines has the separators of a row."""
+    def _swallowed_rows(self, columns: list[Any], rows: NDArray[np.int64]) -> tuple[str, ...]:
+        """Two stray quotes make one cell, each of whose lines has the separators of a row.
+
+        A real text may look so too. So this gives a note, and refuses only what is not valid CSV either.
+        """
         for j, column in enumerate(columns):
             broken = np.flatnonzero(pc.match_substring(column, "\n"))
             suspects = [
@@ -142,11 +155,14 @@ class _Parser:
             ]
             # With few columns, one of many real texts may look so by chance.
             if suspects and (self._n_named > 3 or 2 * len(suspects) >= len(broken)):
-                raise self._error(
-                    rows[suspects[0]],
-                    f"opens a quote that takes in the row(s) below it. {_QUOTE_ADVICE} If they are "
-                    "really one cell, save the table as xlsx or Parquet.",
+                row, problem = rows[suspects[0]], "opens a quote that takes in the line(s) below it"
+                if not pc.match_substring_regex(pa.scalar(self._text, TEXT), self._sound_cells).as_py():
+                    raise self._error(row, f"{problem}. {_QUOTE_ADVICE}")
+                return (
+                    f"Row {row} of {self._source} {problem}, and they are read as one cell of column "
+                    f"{self._names[j]!r}. If they are rows of their own, delete the quote.",
                 )
+        return ()
 
     def _holds_rows(self, cell: str, position: int) -> bool:
         mark, width = self._separator, self._n_named

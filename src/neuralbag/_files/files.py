@@ -22,7 +22,7 @@ import pyarrow as pa
 
 from .._encoding.names import tidy
 from .chunks import TEXT, FileChunk, FileOptions, Source, cell_text, check_header, source_name
-from .columnar import FEATHER, PARQUET, read_columnar
+from .columnar import FEATHER, PARQUET, columnar_suffix, read_columnar
 from .delimited import read_delimited
 
 CHUNK_CELLS = 2_000_000
@@ -35,13 +35,14 @@ _DAMAGE = (csv.Error, EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, Ba
 
 
 def read_chunks(source: Source, wanted: Sequence[str], options: FileOptions) -> Iterator[FileChunk]:
-    """Yield the rows below the line that names the wanted columns, without the empty ones."""
-    name, n_rows = source_name(source), 0
+    """Yield the rows below the line that names the wanted columns. Empty ones below the last are no rows."""
+    name, n_rows, empty = source_name(source), 0, np.zeros(0, np.int64)
     try:
         for chunk in _read(source, wanted, options):
-            n_rows += len(chunk.rows)
+            n_rows, empty = n_rows + len(chunk.rows), np.append(empty, chunk.empty_rows)
             if len(chunk.rows):
-                yield chunk
+                above, empty = np.split(empty, [empty.searchsorted(chunk.rows[-1])])
+                yield replace(chunk, empty_rows=above)
     except UnicodeError:
         raise ValueError(
             f"{name} is not {options.encoding} text. Name its encoding with --encoding: cp1252 for most "
@@ -56,17 +57,27 @@ def read_chunks(source: Source, wanted: Sequence[str], options: FileOptions) -> 
 
 
 def read_whole(source: Source, wanted: Sequence[str], options: FileOptions) -> FileChunk:
-    chunks, columns = list(read_chunks(source, wanted, options)), []
+    return joined(list(read_chunks(source, wanted, options)))
+
+
+def joined(chunks: Sequence[FileChunk]) -> FileChunk:
+    columns = []
     for parts in zip(*(chunk.columns for chunk in chunks), strict=True):
         mixed = len({part.type for part in parts}) > 1  # decimals that are whole in some chunks only
         columns.append(pa.chunked_array([p.cast("float64", safe=False) for p in parts] if mixed else parts))
-    return replace(chunks[0], columns=columns, rows=np.concatenate([chunk.rows for chunk in chunks]))
+    return replace(
+        chunks[0],
+        columns=columns,
+        rows=np.concatenate([chunk.rows for chunk in chunks]),
+        notes=tuple(note for chunk in chunks for note in chunk.notes),
+        empty_rows=np.concatenate([chunk.empty_rows for chunk in chunks]),
+    )
 
 
 def _read(source: Source, wanted: Sequence[str], options: FileOptions) -> Iterator[FileChunk]:
     path = Path(os.fspath(source).lower())
     suffix = Path(path.stem).suffix if path.suffix in _DECOMPRESSORS else path.suffix
-    if suffix in PARQUET + FEATHER or (source != "-" and os.path.isdir(source)):
+    if columnar_suffix(path) or (source != "-" and os.path.isdir(source)):
         yield from read_columnar(source, wanted, CHUNK_CELLS)
     elif suffix in _UNREAD:
         raise ValueError(f"{source_name(source)} is a {suffix} file. Save the table as CSV, xlsx or Parquet.")

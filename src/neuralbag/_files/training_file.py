@@ -1,22 +1,26 @@
 """Read a file to fit on: the features, the target, the task and what the model must remember."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._encoding.columns import Boolean, Category, Column, Date, FreeText, Number, Scaled
+from .._encoding.cells import to_numbers
+from .._encoding.columns import Boolean, Category, Column, Date, Exposure, FreeText, Number, Spelling
+from .._encoding.contrast import Contrast
 from .._encoding.frames import to_pandas
 from .._encoding.kinds import is_free_text, kind_of_text
 from .._encoding.names import find_columns, listed
+from .._encoding.notes import reading_notes
 from .._encoding.schema import Schema
 from .._encoding.text_column import TextColumn, distinct, matches
-from .columns import checked_exposures, has_value, read_columns, reading_of, text_column
+from .._encoding.text_numbers import rough_numbers
+from .columns import checked_weights, has_value, read_columns, reading_of, text_column
 from .files import FileOptions, Source, read_whole, source_name
-from .totals import Sums, without_totals
+from .totals import without_totals
 
 TASKS = ("regression", "classification")
 _MOST_CLASS_CODES = 30
@@ -25,7 +29,7 @@ _LABEL_LIKE = r"(?i)^([-+]?\d+([.,]0+)?|true|false)$"  # labels that keep a type
 
 @dataclass(frozen=True, eq=False)
 class TrainingTable:
-    X: pd.DataFrame  # float64, datetime64 and category columns, as `schema.fields`
+    X: pd.DataFrame  # float64, datetime64, timedelta64 and category columns, as `schema.fields`
     y: NDArray[Any]  # float64 for regression; otherwise integers, booleans or text
     weights: NDArray[np.float64] | None
     groups: NDArray[np.int32] | None
@@ -35,10 +39,15 @@ class TrainingTable:
     schema: Schema
     n_without_target: int
     notes: tuple[str, ...]  # sentences on what was left out or merged, for the user to see
+    column_notes: tuple[str, ...]  # those on the features, which quote no single row and so may be saved
 
     @property
     def text_features(self) -> list[str]:
         return [field.name for field in self.schema.fields if isinstance(field, FreeText)]
+
+    @property
+    def exposure(self) -> str | None:
+        return next((field.name for field in self.schema.fields if isinstance(field, Exposure)), None)
 
     @property
     def named_y(self) -> pd.Series:
@@ -61,8 +70,7 @@ def read_training(
 ) -> TrainingTable:
     """Read and type a whole file. Rows come sorted by `order_by`, which stays a feature unless ignored.
 
-    With `exposure`, the targets are rates, and the weights are multiplied by it. Unless `free_text` is
-    None, columns of free text are looked for, beside those that it names.
+    Unless `free_text` is None, columns of free text are looked for, beside those that it names.
     """
     options = options or FileOptions()
     if task not in (None, *TASKS):
@@ -83,12 +91,13 @@ def read_training(
         raise ValueError(f"{source_name(source)} has no column to learn from beside the target {target!r}.")
 
     reading = reading_of(chunk, options)
-    notes = [
+    chunk = without_totals(chunk, at[target], reading)
+    notes = list(chunk.notes)
+    notes += [
         f"Column {j + 1} has no name and is left out."
         for j, name in enumerate(chunk.header)
         if not name and len(text_column(chunk, j, reading).sample)
     ]
-    chunk = without_totals(chunk, notes) if len(chunk.rows) > 1 else chunk
     fields: dict[int, Any] = {at[name]: Category(chunk.header[at[name]]) for name in categorical}
     for name in free_text or ():
         if at[name] not in features:
@@ -98,10 +107,17 @@ def read_training(
     fields[at[target]] = _target_kind(text, task, at[target] in fields, notes)
     present = _rows_with_target(text, fields[at[target]], notes)
     chunk = chunk.filter(present)
-    fields |= {at[name]: Number(chunk.header[at[name]]) for name in (weight, exposure) if name}
+    if weight:
+        fields[at[weight]] = Number(chunk.header[at[weight]])
+    if exposure:
+        text = text_column(chunk, at[exposure], reading)
+        fields[at[exposure]] = Exposure(text.name, spelling=Spelling(duration=text.is_durations))
 
     needed = sorted({*features, *(at[name] for name in (target, weight, exposure, order_by) if name)})
-    texts = {j: text_column(chunk, j, reading, j in features) for j in needed}
+    texts = {j: text_column(chunk, j, reading) for j in needed}
+    contrast = _contrast(texts[at[target]], fields[at[target]])
+    for j in features:
+        texts[j] = replace(texts[j], is_feature=True, chance_alike=contrast.within(texts[j].coded))
     for j in needed:
         if j not in fields:
             fields[j], note = kind_of_text(texts[j])
@@ -109,17 +125,16 @@ def read_training(
                 fields[j], note = FreeText(texts[j].name), None
             notes += [note] if note else []
     values = {}
-    read = read_columns(list(texts.values()), [fields[j] for j in needed], Sums())
+    read = read_columns(list(texts.values()), [fields[j] for j in needed])
     for j, (cells, column) in zip(needed, read, strict=True):
         values[j], fields[j] = to_pandas(cells), column
-        notes += _spelling_notes(column)
+    column_notes = reading_notes([fields[j] for j in features])
+    notes += reading_notes([fields[j] for j in needed if j not in features])
+    features = sorted([*features, *([at[exposure]] if exposure else [])])
 
     y, task, task_reason = _choose_task(values[at[target]], fields[at[target]], task)
     notes += _lone_class_notes(y, chunk.rows) if task == "classification" else []
-    weights = _weights(texts[at[weight]], values[at[weight]]) if weight else None
-    if exposure:
-        exposures = checked_exposures(texts[at[exposure]], values[at[exposure]])
-        y, weights = y / exposures, exposures * (1 if weights is None else weights)
+    weights = checked_weights(texts[at[weight]], values[at[weight]]) if weight else None
     order = _order(texts[at[order_by]], values[at[order_by]]) if order_by else slice(None)
     return TrainingTable(
         X=pd.DataFrame({chunk.header[j]: values[j][order] for j in features}, copy=False),
@@ -133,11 +148,18 @@ def read_training(
             tuple(fields[j] for j in features),
             fields[at[target]],
             chunk.separator,
-            fields[at[exposure]] if exposure else None,
+            Number(texts[at[weight]].name, spelling=fields[at[weight]].spelling) if weight else None,
         ),
         n_without_target=int((~present).sum()),
-        notes=tuple(notes),
+        notes=(*notes, *column_notes),
+        column_notes=tuple(column_notes),
     )
+
+
+def _contrast(text: TextColumn, column: Column) -> Contrast:
+    if type(column) is Number:
+        return Contrast(np.nan_to_num(rough_numbers(text)), of_classes=False)
+    return Contrast(text.coded().index, of_classes=True)
 
 
 def _is_prose(text: TextColumn, column: Column) -> bool:
@@ -167,15 +189,8 @@ def _rows_with_target(text: TextColumn, column: Column, notes: list[str]) -> NDA
     return present
 
 
-def _spelling_notes(column: Column) -> list[str]:
-    if isinstance(column, Category) and (merged := column.merged_spellings()):
-        return [f"In column {column.name!r}, {listed(merged)} joined a commoner spelling."]
-    if isinstance(column, Scaled) and (words := listed(column.spelling.words)):
-        return [f"In column {column.name!r}, {words} count as missing, or as the bound that they name."]
-    return []
-
-
 def _choose_task(values: Any, field: Column, task: str | None) -> tuple[NDArray[Any], str, str]:
+    values = values if isinstance(field, Category) else to_numbers(values, field.name)
     inferred, reason = _infer_task(values, field)
     if task:
         inferred, reason = task, "the options say so"
@@ -231,11 +246,6 @@ def _order(column: TextColumn, values: Any) -> Any:
         raise ValueError(f"--order-by needs numbers or dates, and {column.name!r} holds categories.")
     column.refuse(np.asarray(pd.isna(values)), "cannot be put in order. Fill the cell, or delete the row.")
     return values.argsort(kind="stable")
-
-
-def _weights(column: TextColumn, values: NDArray[np.float64]) -> NDArray[np.float64]:
-    column.refuse(~(values >= 0), "is not a weight. Use a positive number, or 0 to leave the row out.")
-    return values
 
 
 def _groups(column: TextColumn) -> NDArray[np.int32]:

@@ -6,18 +6,44 @@ from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
-import openpyxl
 import pyarrow as pa
+from openpyxl.cell.text import Text
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import get_column_letter
+from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+from openpyxl.xml.functions import iterparse
 
-from .chunks import HEAD_ROWS, TEXT, FileChunk, Source, cell_text, check_header, find_header, source_name
+from .._encoding.names import listed
+from .chunks import (
+    HEAD_ROWS,
+    TEXT,
+    FileChunk,
+    Header,
+    Source,
+    cell_text,
+    check_header,
+    find_header,
+    source_name,
+)
+
+
+class _Reader(ExcelReader):
+    def read_strings(self) -> None:
+        """As they are stored. openpyxl's own would make the text `_x000D_` the same as a carriage return."""
+        if part := self.package.find(SHARED_STRINGS):
+            with self.archive.open(part.PartName[1:]) as xml:
+                for _, node in iterparse(xml):
+                    if node.tag == f"{{{SHEET_MAIN_NS}}}si":
+                        self.shared_strings.append(Text.from_tree(node).content)
+                        node.clear()
 
 
 class _Sheet(WorkSheetParser):
     """openpyxl's public readers show a formula or its value, never both, and the quick one misses merges."""
 
-    def __init__(self, sheet: Any, decimal: str | None) -> None:
+    def __init__(self, sheet: Any, decimal: str | None, stale: bool) -> None:
         book, self.title = sheet.parent, sheet.title
         self.cells: dict[int, dict[int, str]] = {}  # by row and column, both from 1
         self.formulas: dict[tuple[int, int], Any] = {}  # the value that each has stored
@@ -31,13 +57,13 @@ class _Sheet(WorkSheetParser):
                 }:
                     self.cells[row] = texts
         self.width = max(map(max, self.cells.values()), default=0)
-        # XlsxWriter stores 0 for every formula, and asks whoever opens the file to calculate.
-        stale = b'fullCalcOnLoad="1"' in book._archive.read("xl/workbook.xml")
         zeros = stale and set(self.formulas.values()) == {0}
         self.uncalculated = [at for at, value in self.formulas.items() if zeros or value is None]
 
     def parse_cell(self, element: Any) -> Any:
         cell = super().parse_cell(element)
+        if isinstance(text := cell["value"], str) and "_x" in text:  # such as _x000D_, or two for an emoji
+            cell["value"] = unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         if element.find(FORMULA_TAG) is not None:
             self.formulas[cell["row"], cell["column"]] = "" if element.get("t") == "str" else cell["value"]
         return cell
@@ -63,11 +89,18 @@ class _Sheet(WorkSheetParser):
 def read_workbook(source: Source, wanted: Sequence[str], decimal: str | None) -> FileChunk:
     try:
         with open(source, "rb") as file, warnings.catch_warnings(action="ignore"):  # about styles and such
-            book = openpyxl.load_workbook(file, read_only=True, keep_links=False)
-            sheets = (_Sheet(sheet, decimal) for sheet in book.worksheets if sheet.sheet_state == "visible")
-            sheet, header = max(
-                ((s, find_header(s.head(), wanted)) for s in sheets), key=lambda f: f[1].n_wanted
-            )
+            reader = _Reader(file, read_only=True, keep_links=False)
+            reader.read()
+            # XlsxWriter stores 0 for every formula, and asks whoever opens the file to calculate.
+            stale = b'fullCalcOnLoad="1"' in reader.archive.read(reader.parser.workbook_part_name)
+            headers: dict[str, Header] = {}
+
+            def n_wanted(sheet: _Sheet) -> int:
+                return headers.setdefault(sheet.title, find_header(sheet.head(), wanted)).n_wanted
+
+            visible = (each for each in reader.wb.worksheets if each.sheet_state == "visible")
+            sheet = max((_Sheet(each, decimal, stale) for each in visible), key=n_wanted)
+            header = headers[sheet.title]
     except OSError:
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
@@ -84,4 +117,8 @@ def read_workbook(source: Source, wanted: Sequence[str], decimal: str | None) ->
     rows = range(header.row + 1, max(sheet.cells) + 1)
     cells = [sheet.cells.get(row, {}) for row in rows]
     columns = [pa.array([row.get(j, "") for row in cells], TEXT) for j in range(1, sheet.width + 1)]
-    return FileChunk(header.names, columns, np.array(rows, np.int64)).without_empty_rows()
+    chunk = FileChunk(header.names, columns, np.array(rows, np.int64)).without_empty_rows()
+    del headers[sheet.title]
+    if alike := [title for title, own in headers.items() if own.n_wanted == header.n_wanted]:
+        return chunk.with_note(f"Only sheet {sheet.title!r} is read, and not {listed(alike, len(alike))}.")
+    return chunk

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import __version__
 from .._utils.archive import read_archive, write_archive
 from .._utils.atomic import PathLike
 from .._utils.fingerprint import fingerprint
@@ -73,4 +74,4 @@ class Checkpoint:
 def code_fingerprint() -> str:
     """Of the package's sources, which change within a version, and of NumPy, which draws the bags."""
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return fingerprint(np.__version__, *(path.read_bytes() for path in sources))
+    return fingerprint(__version__, np.__version__, *(path.read_bytes() for path in sources))

@@ -97,8 +97,9 @@ def _in_bag(data: Dataset, result: Combination) -> InBag | None:
 def _over_time(data: Dataset, target: Target, fitted: CrossFitted, latest: NDArray[np.bool_]) -> OverTime:
     rows, loss, weights = fitted.rows, data.loss, fitted.shares_of(latest)
     repeated = loss.point_losses(loss.as_outputs(data.targets[rows.positions - 1]), rows.targets)
+    asked = fitted.trained_shares_of(latest)
     return OverTime(
         float(loss.metric(np.sum(weights * repeated), target.scale)),
-        is_clearly_positive(repeated - fitted.corrected(loss.point_losses, weights), weights, rows.groups),
+        is_clearly_positive(repeated - fitted.corrected(loss.point_losses, asked), asked, rows.groups),
         fitted.estimate(~latest, target.scale)[0].loss,
     )

@@ -20,6 +20,7 @@ from .plan import Plan, make_plan
 from .recipe import Recipe
 from .settings import Settings
 
+_LEAST_SPREAD = 0.1  # of the exposures' logs
 _LEAST_AT_FLOOR = 20  # rows with a target of 0, and rows without, for 0 to get a chance of its own
 
 
@@ -28,14 +29,20 @@ def fit_intervals(
 ) -> Intervals:
     fitted, recipe, target = evaluation.cross_fitted, plan.recipe, result.target
     rows = fitted.rows.subsample(recipe.noise_rows, np.random.default_rng([context.seed, 2]))
-    kept = np.searchsorted(fitted.rows.positions, rows.positions)
+    kept, exposure = np.searchsorted(fitted.rows.positions, rows.positions), None
+    if data.inputs.exposures.size:  # a level is a share of the rows, however short their exposures
+        exposures = data.inputs.exposures[rows.positions]
+        weights = rows.sample_weights / exposures
+        rows = replace(rows, weights=weights / weights.mean(), sample_weights=weights / weights.mean())
+        exposure = float(np.log(exposures).mean()), max(float(np.log(exposures).std()), _LEAST_SPREAD)
     predictions, calibrating = fitted.outputs[kept, 0], evaluation.calibrating[kept]
     power = recipe.residual_power if data.loss.head().link != IDENTITY else 1.0
     centres, spreads = powered(predictions, _spreads(result, rows, kept), power)
     residuals = rows.targets**power - centres
     learning = replace(data.take(rows), groups=rows.groups, views=Views())
-    shape = replace(learning.shape, n_numbers=learning.shape.n_numbers + 1, monotone=None, token_counts=())
-    learning = replace(learning, shape=shape, inputs=with_prediction(learning.inputs, predictions))
+    inputs = with_prediction(learning.inputs, predictions, exposure)
+    shape = replace(learning.shape, n_numbers=inputs.numbers.shape[1], monotone=None, token_counts=())
+    learning = replace(learning, shape=shape, inputs=inputs)
 
     noise, variances = None, np.ones(len(rows))
     if rows.n_groups >= 2:
@@ -53,7 +60,7 @@ def fit_intervals(
         not calibrating.all()
     ):  # one period's errors lean to one side, and the next one's may lean the other way
         quantiles = unsigned_quantiles_of(scores[calibrating], rows.take(calibrating))
-        return Intervals(noise, quantiles, spread_factor, target.floor, None, power)
+        return Intervals(noise, quantiles, spread_factor, target.floor, None, power, exposure)
     quantiles, reshaping = quantiles_of(scores, rows), None
     if rows.n_groups >= recipe.reshaping_rows and target.scale:
         zero = float(target.scaled(np.zeros(1))[0])
@@ -66,7 +73,7 @@ def fit_intervals(
         classes = Target(LogLoss(len(edges) - 1 + int(at_floor.any())))
         ensemble = _fit_small("quantile model", learning, recipe, classes, bins, context).ensemble
         reshaping = Reshaping(ensemble, edges, zero - 1e-6)
-    return Intervals(noise, quantiles, spread_factor, target.floor, reshaping, power)
+    return Intervals(noise, quantiles, spread_factor, target.floor, reshaping, power, exposure)
 
 
 def _spreads(result: Combination, rows: ScoredRows, kept: NDArray[np.intp]) -> Floats:

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from .._losses import AbsoluteError, LogLoss
 from .._model.info import StopReason
 from .._oob.estimate import CrossFitted
-from .dataset import Dataset
 from .evaluation import Evaluation
 from .growth import Combination
 from .plan import Plan
@@ -37,20 +36,8 @@ def warnings_for(
     return found
 
 
-def notes_for(
-    data: Dataset,
-    plan: Plan,
-    result: Combination,
-    stopped_by: StopReason,
-    evaluation: Evaluation,
-    grouped: bool,
-) -> list[str]:
+def notes_for(plan: Plan, result: Combination, stopped_by: StopReason, evaluation: Evaluation) -> list[str]:
     found, estimate, over_time = [], evaluation.estimate, evaluation.over_time
-    if not grouped and (n_copies := data.n_rows - data.groups.max() - 1):
-        found.append(
-            f"{n_copies} rows are copies of others. Copies were drawn together, so that no network is "
-            "scored on a copy of a row that it trained on."
-        )
     if plan.settings.max_epochs == "auto":
         found += _epoch_cap(plan, result)
     if stopped_by == "time":

@@ -25,6 +25,7 @@ class Settings:
     text_features: Any = "auto"
     monotonic_cst: Any = None
     effort: Literal["max"] | float = 1
+    exposure: Any = None
 
 
 @dataclass(frozen=True)

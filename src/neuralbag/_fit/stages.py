@@ -8,16 +8,17 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from .._encoding.encoding import Encoding, learn_encoding
-from .._encoding.frames import as_table, read_once
+from .._encoding.contrast import Contrast
+from .._encoding.encoding import Encoding, find_exposure, learn_encoding
+from .._encoding.frames import Table, as_table, read_once
 from .._encoding.inputs import Inputs
+from .._encoding.notes import reading_notes, unused_notes
 from .._model.info import EpochCurve, FitInfo, table_fingerprint
 from .._model.model import Model
 from .._model.target import Target, learn_target
 from .._networks.layout import Shape
 from .._oob.bags import Blocks
 from .._oob.calibration import Quantiles, class_quantiles
-from .._oob.copies import find_copies, find_near_copies
 from .._utils.fingerprint import fingerprint
 from .._utils.jit import clock
 from .._utils.threads import thread_count
@@ -36,6 +37,7 @@ from .plan import Plan, with_views_of
 from .profile import with_profile
 from .race import Race, run_race
 from .recipe import Recipe
+from .repeats import with_repeats
 from .settings import Resources, Settings
 from .time_limit import check_time_limit, closing_seconds
 
@@ -43,6 +45,8 @@ from .time_limit import check_time_limit, closing_seconds
 @dataclass(frozen=True, eq=False)
 class FitResult:
     model: Model
+    inputs: Inputs  # the table, encoded
+    labels: Labels  # as they were learned: under an exposure, as rates
     out_of_bag: NDArray[np.float64]  # the model's predictions for its own rows; NaN if no bag left one out
     warnings: list[str]
 
@@ -54,18 +58,20 @@ def fit(
     started, in_time_order = clock(), isinstance(settings.sampling, Blocks)
     deadline = started + (resources.time_limit or inf)
     X = read_once(as_table(X))
-    check_time_limit(resources.time_limit, X.n_rows, X.cells_per_row, labels.loss.n_outputs)
-    used = _rows_to_use(labels)
+    check_time_limit(resources.time_limit, X, settings, labels.loss.n_outputs)
+    used, weighted = _rows_to_use(labels), bool(np.ptp(labels.sample_weights))
     rows = slice(None) if used.all() else np.flatnonzero(used)
-    learned = None if used.all() else rows
-    encoding = learn_encoding(X, settings.categorical_features, learned, settings.text_features)
+    encoding, labels = _learn_encoding(X, labels, rows, settings)
     target = _learn_target(labels.take(rows))
     check_table(len(used), encoding, target.loss.n_outputs)
     inputs = encoding.encode(X)
     digest = table_fingerprint(inputs, labels.values)
     checkpoint = _open_checkpoint(digest, labels, settings, resources, seed, seeded)
     seed = checkpoint.seed if checkpoint else seed
-    data = _dataset(encoding, target, inputs.take(rows), labels.take(rows), settings, recipe, seed)
+    of_used, targets = inputs.take(rows), target.scaled(labels.values[rows])
+    drawn = with_repeats(X, rows, encoding, of_used, labels.take(rows), targets, in_time_order)
+    data = _dataset(encoding, target, of_used.take(drawn.rows), drawn.labels, settings, recipe, seed)
+    places = np.flatnonzero(used)[drawn.rows]  # of the dataset's rows in the table
     seconds, n_threads, effort = deadline - clock(), thread_count(resources.n_jobs), settings.effort
     if effort == "max":
         effort = _as_at_first(checkpoint, "effort", effort_for(data, recipe, seconds, n_threads))
@@ -84,7 +90,7 @@ def fit(
         plan = afford(data, plan, race, work_in_time)
         result, stopped_by = grow("bags", looking_forward(data, plan), plan, target, race.winners, growing)
         evaluation = evaluate(data, plan, target, result)
-        outputs = _out_of_bag_outputs(inputs, used, result, evaluation, context)
+        outputs = _out_of_bag_outputs(inputs, used, places, result, evaluation, context)
         intervals, class_scores = None, tuple[Quantiles, ...]()
         if target.classes is None:
             intervals = fit_intervals(data, plan, result, evaluation, context)
@@ -92,9 +98,11 @@ def fit(
             fitted, chosen = evaluation.cross_fitted, evaluation.calibrating
             class_scores = class_quantiles(fitted.rows.take(chosen), fitted.outputs[chosen])
 
-    warnings = warnings_for(plan, result, stopped_by, evaluation, np.flatnonzero(used))
+    warnings = warnings_for(plan, result, stopped_by, evaluation, places)
+    notes = reading_notes(encoding.columns) + unused_notes(encoding.columns) + drawn.notes
+    notes += notes_for(plan, result, stopped_by, evaluation)
     left_out = np.zeros((result.ensemble.n_bags, len(used)), np.bool_)
-    left_out[:, rows] = result.harvest.left_out
+    left_out[:, places] = result.harvest.left_out
     info = FitInfo(
         estimate=evaluation.estimate,
         question="later rows" if in_time_order else "new rows" if labels.groups is None else "new groups",
@@ -102,16 +110,17 @@ def fit(
         epoch_curves=_epoch_curves(plan, target, race, result),
         size_curve=result.size_curve,
         stopped_by=stopped_by,
-        notes=(*notes_for(data, plan, result, stopped_by, evaluation, labels.groups is not None), *warnings),
+        notes=(*notes, *warnings),
         n_rows=len(used),
         left_out_bits=np.packbits(left_out, axis=1),
         fingerprint=digest,
         metrics=evaluation.metrics,
+        weighted=weighted,
     )
     encoding = _in_time_order(encoding, data.inputs) if in_time_order else encoding
     model = Model(encoding, target, result.ensemble, intervals, class_scores, info)
-    model = with_profile(model, data.inputs, data.targets)
-    return FitResult(model, model.from_outputs(outputs), warnings)
+    model = with_profile(model, of_used, targets)
+    return FitResult(model, inputs, labels, model.from_outputs(outputs), warnings)
 
 
 def _rows_to_use(labels: Labels) -> NDArray[np.bool_]:
@@ -120,6 +129,17 @@ def _rows_to_use(labels: Labels) -> NDArray[np.bool_]:
     if used.sum() == 1 < len(used):
         raise ValueError("Only one row has a positive sample_weight, so no bag can leave it out. Give two.")
     return used
+
+
+def _learn_encoding(table: Table, labels: Labels, rows: Any, settings: Settings) -> tuple[Encoding, Labels]:
+    """Under an exposure, the labels become rates that are weighted by it."""
+    exposure = None
+    if settings.exposure is not None:
+        exposure, values = find_exposure(table, settings.exposure)
+        labels = replace(labels, values=labels.values / values, sample_weights=labels.sample_weights * values)
+    contrast = Contrast(labels.values[rows], labels.classes is not None)
+    chosen, categorical = None if isinstance(rows, slice) else rows, settings.categorical_features
+    return learn_encoding(table, categorical, chosen, settings.text_features, contrast, exposure), labels
 
 
 def _learn_target(labels: Labels) -> Target:
@@ -137,14 +157,7 @@ def _dataset(
     recipe: Recipe,
     seed: int,
 ) -> Dataset:
-    """Without groups from the user, each row is drawn together with its copies."""
-    targets, strata = target.scaled(labels.values), target.loss.strata(labels.values)
-    in_time_order = isinstance(settings.sampling, Blocks)
-    if labels.groups is None:
-        copies = find_copies(blocks := inputs.blocks(), labels.values, strata)
-        if copies is None and not in_time_order:  # there, rows are near their neighbours by nature
-            copies = find_near_copies(blocks, targets)
-        labels = replace(labels, groups=copies)
+    targets, in_time_order = target.scaled(labels.values), isinstance(settings.sampling, Blocks)
     monotone = monotone_columns(settings.monotonic_cst, encoding, target.n_classes)
     shape = Shape(encoding.n_numbers, encoding.n_levels, target.loss, (), monotone, encoding.token_counts)
     return make_dataset(shape, inputs, targets, labels, in_time_order, recipe, seed)
@@ -184,20 +197,24 @@ def _as_at_first(checkpoint: Checkpoint | None, name: str, value: float) -> floa
 
 
 def _out_of_bag_outputs(
-    inputs: Inputs, used: NDArray[np.bool_], result: Combination, evaluation: Evaluation, context: FitContext
+    inputs: Inputs,
+    used: NDArray[np.bool_],
+    places: NDArray[np.intp],
+    result: Combination,
+    evaluation: Evaluation,
+    context: FitContext,
 ) -> NDArray[np.float64]:
     """Cross-fitted for the scored rows. The other rows chose nothing, so theirs need not be."""
     data, fitted, unscored = result.data, evaluation.cross_fitted, result.harvest.left_out.copy()
     unscored[:, data.scored.positions] = False
     of_used = result.ensemble.out_of_bag_outputs(data.inputs, unscored, context.threads)
     of_used[fitted.rows.positions] = fitted.outputs
-    if used.all():
+    if used.all() and len(places) == len(used):
         return of_used
     outputs = np.empty((len(used), data.shape.n_outputs))
-    outputs[used], outputs[~used] = (
-        of_used,
-        result.ensemble.outputs(inputs.take(~used), context.threads.count),
-    )
+    outputs[places] = of_used
+    if not used.all():
+        outputs[~used] = result.ensemble.outputs(inputs.take(~used), context.threads.count)
     return outputs
 
 

@@ -58,8 +58,13 @@ def _level_shares(
     unknown = min(expected_unknown(column), n_rows - column.n_missing) / n_rows
     then = np.array([count for count in column.counts[:_LEVELS] if count >= _LEAST_LEVEL_ROWS]) / n_rows
     now = np.bincount(codes, minlength=len(then) + 1)[1 : len(then) + 1] / len(codes)
-    pairs = [(((codes == 0) & ~missing).mean(), unknown), *zip(now, then, strict=True)]
-    return [(*pair, n_rows) for pair in [*pairs, *zip(now.cumsum(), then.cumsum(), strict=True)]]
+    # The commonest of many levels are partly so by luck, which fresh rows do not repeat.
+    errors = np.sqrt(then / n_rows)
+    luck = np.sqrt(2 * np.log(max(column.n_distinct, len(then)) / np.arange(1, len(then) + 1)))
+    pairs = [(((codes == 0) & ~missing).mean(), unknown)]
+    for own, usual, error in ((now, then, errors), (now.cumsum(), then.cumsum(), errors.cumsum())):
+        pairs += zip(own, np.clip(own, usual - luck * error, usual), strict=True)
+    return [(*pair, n_rows) for pair in pairs]
 
 
 def _line(column: Column, shares: NDArray[np.float64], n_rows: int, n_columns: int) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
-from .._encoding.columns import Category, Number
+from .._encoding.columns import Category, Exposure, Number, Scaled
 from .._encoding.frames import Table
 from .._encoding.inputs import Inputs
 from .._model.model import Model
@@ -25,12 +25,15 @@ def explanation(model: Model, X: Any, background: Any, n_jobs: int | None, rows:
     found = explain(
         model, inputs.take(rows), None if background is None else model.encode(background), n_jobs
     )
-    output = slice(None) if model.target.n_classes > 2 else -1
+    classes, (numbers, cells) = model.target.classes, _cells(model, model.encoding.table(X), rows)
+    output = slice(None) if model.target.n_classes > 2 else 0 if classes is None else model.pos_label
     return Bunch(
         values=np.ascontiguousarray(found.values[..., output]),
-        base_values=np.tile(found.base, (len(found.values), 1))[:, output].copy(),
-        data=_cells(model, model.encoding.table(X), rows),
+        base_values=found.base[:, output].copy(),
+        data=numbers,
+        display_data=cells,
         feature_names=[column.name for column in model.encoding.columns],
+        output_names=list(map(str, classes.tolist())) if model.target.n_classes > 2 else None,
     )
 
 
@@ -46,8 +49,10 @@ def one_output(
         return found, f"predicted {model.target.name or 'value'}"
     values, base = found["values"], found.base_values
     if len(labels) == 2:
-        values, base = np.stack([-values, values], axis=-1), np.column_stack([1 - base, base])
-    usual = 1 if len(labels) == 2 else (base + values.sum(axis=1)).mean(axis=0).argmax()
+        order = 1 if model.pos_label else -1
+        values = np.stack([-values, values][::order], axis=-1)
+        base = np.column_stack([1 - base, base][::order])
+    usual = model.pos_label if len(labels) == 2 else (base + values.sum(axis=1)).mean(axis=0).argmax()
     code = usual if label is None else labels.index(label)
     found.update(values=values[..., code], base_values=base[:, code])
     return found, f"probability of “{labels[code]}”"
@@ -61,20 +66,25 @@ def largest_first(sizes: NDArray[np.float64], most: int) -> tuple[NDArray[np.int
 
 
 def shown(cell: float | str) -> str:
-    """One of an explanation's `data`."""
+    """One of an explanation's `display_data`."""
     return cell if isinstance(cell, str) else MISSING if np.isnan(cell) else as_written(cell)
 
 
-def _cells(model: Model, table: Table, rows: NDArray[np.intp]) -> NDArray[Any]:
-    """Numbers as floats, and all else as text, which are the two things that shap's plots can show."""
+def _cells(model: Model, table: Table, rows: NDArray[np.intp]) -> tuple[NDArray[np.float64], NDArray[Any]]:
+    """As floats, which some of shap's plots need; and as a reader knows them: numbers, or else text."""
     columns = model.encoding.columns
-    cells = np.empty((len(rows), len(columns)), float if all(isinstance(c, Number) for c in columns) else "O")
+    numbers, written = np.empty((len(rows), len(columns))), {}
     for j, column in enumerate(columns):
-        if isinstance(column, Number):
-            cells[:, j] = column.values(table.cells(j))[rows]
+        if not isinstance(column, Number | Exposure):
+            written[j] = texts(table, j, column, rows)
+        if isinstance(column, Scaled | Exposure):
+            numbers[:, j] = column.values(table.cells(j))[rows]
         else:
-            cells[:, j] = texts(table, j, column, rows)
-    return cells
+            numbers[:, j] = column.codes(table.coded(j))[rows] if isinstance(column, Category) else 0
+    cells = numbers.astype(object if written else float)
+    for j, own in written.items():
+        cells[:, j] = own
+    return numbers, cells
 
 
 def importances(model: Model, n_jobs: int | None) -> NDArray[np.float64]:

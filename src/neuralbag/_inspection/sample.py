@@ -22,7 +22,7 @@ class Sample:
     model: Model
     rows: NDArray[np.intp]  # (n_rows,): positions in the user's table
     inputs: Inputs
-    targets: NDArray[Any]  # numbers, or positions in the model's classes
+    targets: NDArray[Any]  # numbers, which under an exposure are rates; or positions in the model's classes
     weights: NDArray[np.float64]  # above 0
     left_out: NDArray[np.bool_] | None  # (n_bags, n_rows); None for rows that the model never saw
 
@@ -85,9 +85,18 @@ def read_sample(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Samp
     """Any labelled rows. The training table is known by its fingerprint, and keeps its out-of-bag rows."""
     inputs = model.encode(X)
     n_rows = inputs.n_rows
-    targets, weights = read_targets(model, y, n_rows), read_weights(sample_weight, n_rows)
-    left_out, usable = None, weights > 0
-    if n_rows == model.info.n_rows and table_fingerprint(inputs, targets) == model.info.fingerprint:
+    targets, weights = read_targets(model, y, n_rows), inputs.totals(read_weights(sample_weight, n_rows))
+    targets = targets / inputs.exposures if inputs.exposures.size else targets
+    is_own = n_rows == model.info.n_rows and table_fingerprint(inputs, targets) == model.info.fingerprint
+    return sample_of(model, inputs, targets, weights, is_own)
+
+
+def sample_of(
+    model: Model, inputs: Inputs, targets: NDArray[Any], weights: NDArray[np.float64], is_own: bool
+) -> Sample:
+    """`is_own` says that these are the model's training rows."""
+    left_out, usable, n_rows = None, weights > 0, inputs.n_rows
+    if is_own:
         left_out = model.info.left_out
         usable &= left_out.any(axis=0)
     if not usable.any():

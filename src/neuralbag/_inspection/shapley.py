@@ -34,7 +34,7 @@ Floats = NDArray[np.float64]
 @dataclass(frozen=True, eq=False)
 class Explanation:
     values: Floats  # (n_rows, n_columns, n_outputs)
-    base: Floats  # (n_outputs,): the background's mean prediction
+    base: Floats  # (n_rows, n_outputs): the background's mean prediction, over each row's exposure
 
 
 def explain(model: Model, inputs: Inputs, background: Inputs | None, n_jobs: int | None) -> Explanation:
@@ -53,8 +53,10 @@ def explain(model: Model, inputs: Inputs, background: Inputs | None, n_jobs: int
         )
     if background.n_rows > _MOST_BACKGROUND:
         background = background.take(rng.choice(background.n_rows, _MOST_BACKGROUND, replace=False))
-    predictions = model.predict(inputs, n_jobs).reshape(inputs.n_rows, -1)
-    of_background = model.predict(background, n_jobs).reshape(background.n_rows, -1)
+    predictions, of_background = (
+        model.from_outputs(model.ensemble.outputs(rows, n_jobs)).reshape(rows.n_rows, -1)
+        for rows in (inputs, background)
+    )
     base = of_background.mean(axis=0)
     values = np.zeros((inputs.n_rows, len(columns), len(base)))
     if len(used):
@@ -68,7 +70,7 @@ def explain(model: Model, inputs: Inputs, background: Inputs | None, n_jobs: int
     sizes = np.abs(values)
     totals = sizes.sum(axis=1, keepdims=True)
     values += (predictions - base - values.sum(axis=1))[:, None] * (sizes / np.where(totals, totals, 1))
-    return Explanation(values, base)
+    return Explanation(inputs.totals(values), inputs.totals(np.tile(base, (inputs.n_rows, 1))))
 
 
 def steps_per_row(n_columns: int) -> int:

@@ -1,13 +1,13 @@
 """Columns that may not belong in the table: identifiers, and those that give the target away."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from .._model.model import Model
+from .._oob.copies import hash_rows
 from .importance import used_columns
 from .sample import Sample
 
@@ -45,6 +45,12 @@ def suspects_in(model: Model, table: Sample | None) -> list[Suspect]:
     return found
 
 
+def with_suspects(model: Model, table: Sample) -> Model:
+    """With a note on each."""
+    notes = (*map(str, suspects_in(model, table)), *model.info.notes)
+    return replace(model, info=replace(model.info, notes=notes))
+
+
 def _leaks(table: Sample) -> list[int]:
     """Sort the rows by one column, and see how little the target then moves from row to row.
 
@@ -54,11 +60,20 @@ def _leaks(table: Sample) -> list[int]:
     model, used = table.model, used_columns(table.model)
     estimate, in_time = model.info.estimate, model.info.question == "later rows"
     # What the model gained nothing from has not flattered it; a patient's age may well fix their class.
-    if len(used) < 2 or estimate.loss >= _LEFT_BY_MODEL * estimate.constant_loss:
+    if len(model.encoding.columns) < 2 or estimate.loss >= _LEFT_BY_MODEL * estimate.constant_loss:
         return []
     sample = _distinct(table.take(slice(-_ROWS, None)) if in_time else table.subsample(_ROWS))
-    classes = bool(model.target.n_classes)
-    values = sample.targets if classes else rankdata(sample.targets)
+    found = set(_functions_of(sample, sample.targets, used, in_time))
+    if model.encoding.exposure:
+        found.update(_functions_of(sample, sample.inputs.totals(sample.targets).round(9), used, in_time))
+    return sorted(found)
+
+
+def _functions_of(sample: Sample, targets: NDArray[Any], used: list[int], in_time: bool) -> list[int]:
+    classes, ordered = bool(sample.model.target.n_classes), np.sort(targets)
+    values = (
+        targets if classes else (ordered.searchsorted(targets) + ordered.searchsorted(targets, "right")) / 2
+    )
 
     def movement(order: NDArray[np.intp]) -> float:
         steps = np.diff(values[order])
@@ -71,17 +86,18 @@ def _leaks(table: Sample) -> list[int]:
     if min(len(sample), chance - least) < _LEAST_ROWS:
         return []
     most = least + (chance - least) * (_LEFT_OF_CLASSES if classes else _LEFT_OF_RANKS)
-    return [j for j in used if movement(np.lexsort([shuffled, *_sort_keys(sample, j)])) <= most]
+    keys = ([key[shuffled] for key in _sort_keys(sample, j)] for j in used)
+    return [
+        j for j, own in zip(used, keys, strict=True) if own and movement(shuffled[np.lexsort(own)]) <= most
+    ]
 
 
 def _sort_keys(sample: Sample, position: int) -> list[NDArray[Any]]:
-    column, (numbers, codes, _, _) = sample.model.encoding.columns[position], sample.inputs
+    column, (numbers, codes) = sample.model.encoding.columns[position], sample.inputs[:2]
     return [numbers[:, i] for i in column.number_positions[:1]] + [codes[:, i] for i in column.code_positions]
 
 
 def _distinct(sample: Sample) -> Sample:
     """Without copies, which any column would sort next to each other."""
-    first_rows: dict[bytes, int] = {}
-    for row, parts in enumerate(zip(*sample.inputs.blocks(), sample.targets, strict=True)):
-        first_rows.setdefault(b"".join(part.tobytes() for part in parts), row)
-    return sample.take(list(first_rows.values()))
+    hashes = hash_rows([*sample.inputs.blocks(), sample.targets[:, None]], len(sample))
+    return sample.take(np.sort(np.unique(hashes, return_index=True)[1]))

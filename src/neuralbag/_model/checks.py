@@ -43,7 +43,7 @@ def check_model(model: Model) -> None:
         _require(
             len(model.class_scores) - 1 == target.n_classes == n_classes >= 2 and not intervals, "the classes"
         )
-        _require((target.offset, target.scale) == (0, 1), "the target's units")
+        _require((target.offset, target.scale) == (0, 1) and not encoding.exposure, "the target's units")
     else:
         _require(intervals and 0 <= intervals.spread_factor < _LARGEST, "the intervals")
         _require(intervals and _finite(intervals.floor or 0) and target.loss.n_outputs == 1, "the intervals")
@@ -52,15 +52,18 @@ def check_model(model: Model) -> None:
     for quantiles in (*model.class_scores, *([intervals.residuals] if intervals else [])):
         _check_quantiles(quantiles)
     _require((intervals.residuals if intervals else model.class_scores[-1]).n_rows, "the quantiles' counts")
+    if intervals and (exposure := intervals.exposure):
+        _require(encoding.exposure and abs(exposure[0]) < 1e3 and 1e-3 < exposure[1] < 1e3, "the exposures")
+    n_helping = encoding.n_numbers + 1 + bool(intervals and intervals.exposure)
     if intervals and (noise := intervals.noise):
-        _check_ensemble(noise.ensemble, Shape(encoding.n_numbers + 1, encoding.n_levels, SquaredError()))
+        _check_ensemble(noise.ensemble, Shape(n_helping, encoding.n_levels, SquaredError()))
         _require(
             _finite(noise.root.offset, noise.root.scale, noise.factor) and noise.factor >= 0,
             "the noise's units",
         )
     if intervals and (reshaping := intervals.reshaping):
         loss, edges = reshaping.ensemble.shape.loss, reshaping.edges
-        _check_ensemble(reshaping.ensemble, Shape(encoding.n_numbers + 1, encoding.n_levels, loss))
+        _check_ensemble(reshaping.ensemble, Shape(n_helping, encoding.n_levels, loss))
         _require(edges.ndim == 1 and len(edges) - loss.n_outputs in (0, 1) and len(edges) > 1, "the bins")
         _require(_finite(edges, reshaping.floor) and loss.shrinkage == "temperature", "the bins")
     _check_info(model.info, model.ensemble)

@@ -16,10 +16,11 @@ from .._encoding.schema import Schema
 from .._utils.archive import damaged, read_archive, write_archive
 from .._utils.atomic import PathLike
 from .checks import check_model, check_schema
-from .format_1 import upgrade
+from .format_1 import upgrade as from_format_1
+from .format_2 import upgrade as from_format_2
 from .model import Model
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _LABEL_TYPES = re.compile(r"U|\|(O|b1|[iu]1)|[<>]([iuf][248]|[mM]8\[[a-zA-Z]+\])")
 _MOST_LABEL_LETTERS = 2**24  # as NumPy text, in which every label is as wide as the widest
@@ -61,15 +62,22 @@ def read_model(path: PathLike) -> Saved:
         return array
 
     try:
-        saved = msgspec.convert(
-            upgrade(header) if version == 1 else header, Saved, strict=False, dec_hook=tensor
-        )
+        for upgrade in (from_format_1, from_format_2)[version - 1 :]:
+            header = upgrade(header)
+        saved = msgspec.convert(header, Saved, strict=False, dec_hook=tensor)
         if (labels := saved.model.target.classes) is not None:
             saved = _with_classes(saved, _to_classes(msgspec.convert(labels, _Labels)))
         check_model(saved.model)
         _check_optional_parts(saved.model)
         check_schema(saved.schema, saved.model)
-    except (ValueError, TypeError, KeyError, OverflowError, msgspec.ValidationError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        OverflowError,
+        msgspec.ValidationError,
+    ) as error:
         raise damaged(path, "model", error) from None
     return saved
 
@@ -79,6 +87,11 @@ def _check_optional_parts(model: Model) -> None:
         raise ValueError("the columns' distributions do not fit the rest")
     if model.threshold and not model.threshold.fits(model.target.n_classes):
         raise ValueError("the threshold does not fit the classes")
+    positive, tradeoff = model.target.positive, model.info.tradeoff
+    if (positive is not None or tradeoff) and model.target.n_classes != 2:
+        raise ValueError("the positive class does not fit the classes")
+    if positive not in (None, 0, 1) or (tradeoff and not tradeoff.fits()):
+        raise ValueError("the positive class does not fit its figures")
 
 
 def _finite(entry: Any) -> Any:

@@ -12,6 +12,7 @@ from .._networks.spec import TunedNetwork
 from .._oob.estimate import Estimate
 from .._oob.size import SizeCurve
 from .._utils.fingerprint import fingerprint
+from .tradeoff import Tradeoff
 
 StopReason = Literal["rule", "count", "cap", "budget", "time"]
 WHY_NO_MORE_BAGS: dict[StopReason, str] = {
@@ -70,6 +71,8 @@ class FitInfo:
     fingerprint: str  # of the encoded table and its targets
     metrics: dict[str, float | None] = field(default_factory=dict)  # of cross-fitted predictions
     tenths: tuple[Tenth, ...] = ()  # of those too, wherever the metrics have a lift
+    tradeoff: Tradeoff | None = None  # for two classes
+    weighted: bool = False  # by `sample_weight`
 
     @property
     def left_out(self) -> NDArray[np.bool_]:

@@ -14,6 +14,7 @@ from .._oob.calibration import Quantiles
 from .ensemble import Ensemble
 from .target import Target
 
+FAR_EXPOSURE = 5.0  # standard deviations of its log
 LEAST_ROOT = 0.25  # of the mean root: the noise model may not promise an interval of no width
 
 Floats = NDArray[np.float64]
@@ -67,12 +68,13 @@ class Intervals:
     floor: float | None  # no bound is below it
     reshaping: Reshaping | None = None
     power: float = 1.0  # residuals are those of the target to this power, so that few reach below 0
+    exposure: tuple[float, float] | None = None  # the mean and the standard deviation of its log
 
     def quantiles(
         self, inputs: Inputs, centres: Floats, spreads: Floats, levels: Floats, n_jobs: int | None
     ) -> Floats:
         """(n_rows, n_levels). `spreads` are the bags' variances."""
-        inputs, noise = with_prediction(inputs, centres), np.ones(len(centres))
+        inputs, noise = with_prediction(inputs, centres, self.exposure), np.ones(len(centres))
         if self.noise:
             noise = self.noise.variances(self.noise.ensemble.outputs(inputs, n_jobs))
         shares = levels[None]
@@ -101,6 +103,15 @@ def powered(centres: Floats, spreads: Floats, power: float) -> tuple[Floats, Flo
     return centres**power, ((centres + np.sqrt(spreads)) ** power - centres**power) ** 2
 
 
-def with_prediction(inputs: Inputs, predictions: Floats) -> Inputs:
-    """Without tokens: the prediction stands for them, and their tables would swell these small networks."""
-    return Inputs(np.column_stack([inputs.numbers, predictions.astype(np.float32)]), inputs.codes)
+def with_prediction(inputs: Inputs, predictions: Floats, exposure: tuple[float, float] | None) -> Inputs:
+    """Without tokens: the prediction stands for them, and their tables would swell these small networks.
+
+    A rate over a short exposure is noisier, so that is an input too.
+    """
+    added = [predictions]
+    if exposure:
+        logs = (np.log(inputs.exposures) - exposure[0]) / exposure[1]
+        added.insert(0, np.clip(logs, -FAR_EXPOSURE, FAR_EXPOSURE))
+    return Inputs(
+        np.column_stack([inputs.numbers, *(each.astype(np.float32) for each in added)]), inputs.codes
+    )

@@ -1,5 +1,6 @@
 """A fitted model as plain, frozen data, and its predictions."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._encoding.encoding import Encoding
 from .._encoding.inputs import Inputs
+from .._encoding.names import AbsentColumnsError
 from .._oob.calibration import Quantiles, checked_levels, tail_shares, thresholds
 from .._utils.threads import slices
 from .ensemble import Ensemble
@@ -44,7 +46,13 @@ class Model:
     threshold: Threshold | None = None  # for two classes; without one, the likeliest class is predicted
 
     def own_columns(self, X: Any) -> Any:
-        return by_name(X, self.encoding.feature_names)
+        names, exposure = self.encoding.feature_names, self.encoding.exposure
+        try:
+            return by_name(X, names, in_any_order=bool(exposure))
+        except AbsentColumnsError as error:
+            if exposure and exposure.name in error.names:
+                raise ValueError(f"{error} {exposure.if_absent}") from None
+            raise
 
     @property
     def owner(self) -> str:
@@ -60,10 +68,17 @@ class Model:
 
     @property
     def positive(self) -> int:
-        """Of two classes, the one that is looked for: the threshold's, or else the rarer."""
+        """Of two classes, the one that is looked for: the threshold's or the named one, or else the rarer."""
+        if self.threshold or self.target.positive is not None:
+            return self.pos_label
+        return int(self.class_scores[1].n_rows <= self.class_scores[0].n_rows)
+
+    @property
+    def pos_label(self) -> int:
+        """Of two classes, the one whose probability is explained: as `positive`, or else the second."""
         if self.threshold:
             return self.threshold.positive
-        return int(self.class_scores[1].n_rows <= self.class_scores[0].n_rows)
+        return 1 if self.target.positive is None else self.target.positive
 
     @property
     def cutoff(self) -> float:
@@ -75,11 +90,11 @@ class Model:
         return self.threshold.choices(probabilities) if self.threshold else probabilities.argmax(axis=1)
 
     def from_outputs(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The ensemble's outputs as users get them: (n_rows,) in the target's units, or probabilities."""
+        """The ensemble's outputs in the target's units, (n_rows,), for an exposure of 1; or probabilities."""
         return self.target.predictions(outputs[:, 0]) if self.intervals else outputs
 
     def predict(self, inputs: Inputs, n_jobs: int | None = 1) -> NDArray[np.float64]:
-        return self.from_outputs(self.ensemble.outputs(inputs, n_jobs))
+        return inputs.totals(self.from_outputs(self.ensemble.outputs(inputs, n_jobs)))
 
     def spread(self, inputs: Inputs, n_jobs: int | None = 1) -> Spread:
         n_bags, found = self.ensemble.n_bags, Spread(np.empty(inputs.n_rows), np.empty(inputs.n_rows))
@@ -114,25 +129,35 @@ class Model:
         if kind == "confidence":  # the true curve cannot be less certain than a new row on it
             half = self.intervals.standard_errors(spread.variances, self.ensemble.n_bags, level)
             reach = np.minimum(half[:, None], reach)
-        return self._floored(centres + reach * [-1, 1])
+        return inputs.totals(self._floored(centres + reach * [-1, 1]))
 
     def predict_quantiles(
         self, inputs: Inputs, levels: Any, n_jobs: int | None = 1, spread: Spread | None = None
     ) -> NDArray[np.float64]:
         """(n_rows, n_levels)."""
         levels = checked_levels(levels)
-        return self._floored(self._quantiles(inputs, spread or self.spread(inputs, n_jobs), levels, n_jobs))
+        ends = self._quantiles(inputs, spread or self.spread(inputs, n_jobs), levels, n_jobs)
+        return inputs.totals(self._floored(ends))
 
     def _quantiles(
         self, inputs: Inputs, spread: Spread, levels: Any, n_jobs: int | None
     ) -> NDArray[np.float64]:
         assert self.intervals
+        self.warn_of_uncalibrated_totals()
         (centres, variances), found = spread, np.empty((inputs.n_rows, len(levels)))
         for rows in self._blocks(inputs):
             found[rows] = self.intervals.quantiles(
                 inputs.take(rows), centres[rows], variances[rows], levels, n_jobs
             )
         return found
+
+    def warn_of_uncalibrated_totals(self) -> None:
+        if self.encoding.exposure and self.intervals and not self.intervals.exposure:
+            warnings.warn(
+                "This model comes from a file of format 2, whose bounds are those of the rate times the "
+                "exposure: too narrow for a short one, and too wide for a long one. Fit it again.",
+                stacklevel=2,
+            )
 
     def _blocks(self, inputs: Inputs) -> list[slice]:
         return slices(inputs.n_rows, inputs.n_rows * self.ensemble.n_bags // _BAG_OUTPUTS)

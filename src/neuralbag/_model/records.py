@@ -6,23 +6,27 @@ from typing import Any
 import numpy as np
 
 from .._encoding.frames import Table
-from .._encoding.names import listed
+from .._encoding.names import AbsentColumnsError, listed
 
 
-def by_name(X: Any, names: tuple[str, ...] | None) -> Any:
+def by_name(X: Any, names: tuple[str, ...] | None, in_any_order: bool = False) -> Any:
     """A table from a dict, a list of dicts, or a frame with more columns. Anything else passes unchanged.
 
-    A frame of just these columns in another order passes too, and is then refused, because scikit-learn's
-    checks demand that.
+    Unless `in_any_order`, so does a frame of just these columns in another order. It is then refused, because
+    scikit-learn's checks demand that.
     """
     if isinstance(X, Mapping) and not hasattr(X, "nnz"):  # one kind of sparse matrix is a dict
         return _from_dict(X, _required(names))
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         return _from_records(X, _required(names))
-    if names and len(getattr(X, "columns", ())) > len(names):
+    if names and len(getattr(X, "columns", ())) > (0 if in_any_order else len(names)):
         is_arrow = hasattr(X, "column_names")
-        if set(X.column_names if is_arrow else X.columns).issuperset(names):
-            return X.select(list(names)) if is_arrow else X[list(names)]
+        given = set(X.column_names if is_arrow else X.columns)
+        if absent := [name for name in names if name not in given]:
+            if in_any_order:
+                raise AbsentColumnsError(f"X has no {listed(absent)}.", absent)
+            return X
+        return X.select(list(names)) if is_arrow else X[list(names)]
     return X
 
 
@@ -57,4 +61,5 @@ def _from_records(records: Sequence[Any], names: tuple[str, ...]) -> Table:
 def _refuse_absent(cells: Mapping[str, Any], names: tuple[str, ...], what: str) -> None:
     """A misspelt key must not pass for a missing cell."""
     if absent := [name for name in names if name not in cells]:
-        raise ValueError(f"{what} has no {listed(absent)}. Give every column, with None for a missing cell.")
+        advice = "Give every column, with None for a missing cell."
+        raise AbsentColumnsError(f"{what} has no {listed(absent)}. {advice}", absent)

@@ -17,6 +17,7 @@ class Target:
     floor: float | None = None  # no prediction is below it
     name: str | None = None
     classes: Any = None  # an array of the labels; None for regression
+    positive: int | None = None  # of two classes, the position of `pos_label`, if one was named
 
     @property
     def n_classes(self) -> int:

@@ -35,10 +35,5 @@ class Threshold:
         ranked[:, self.positive] = np.where(ranked[:, self.positive] >= self.probability, np.inf, -np.inf)
         return ranked.argmax(axis=1)
 
-    @property
-    def of_second_class(self) -> float:
-        """The same line, as the least probability at which the second of two classes is predicted."""
-        return self.probability if self.positive else float(np.nextafter(1 - self.probability, 2))
-
     def fits(self, n_classes: int) -> bool:
         return n_classes == 2 and self.positive in (0, 1) and 0 <= self.probability <= 1

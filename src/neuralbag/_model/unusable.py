@@ -6,13 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._encoding.cells import level_text
 from .._encoding.columns import Category, Column, Date, FreeText, Scaled
 from .._encoding.encoding import Encoding
 from .._encoding.frames import Table
 from .._encoding.inputs import Inputs
-from .._encoding.levels import MISSING_WORDS
-from .._encoding.words import normalised
 from .profile import Profile, encoded_medians, expected_unknown, scaled_columns, value_inputs
 
 LEAST_ROWS = 5  # fewer are no batch, and pay nothing for the check
@@ -107,9 +104,7 @@ def missing_cells(table: Table, position: int, column: Column) -> NDArray[np.boo
     if isinstance(column, Category) and column.n_missing:  # it also knows words such as "n/a"
         return column.codes(cells) == column.missing_code
     if isinstance(column, FreeText):
-        return cells.spread(
-            [normalised(level_text(v)) in MISSING_WORDS for v in cells.values], True, np.bool_
-        )
+        return cells.spread([not text for text in column.normalised(cells)], True, np.bool_)
     return cells.index < 0
 
 

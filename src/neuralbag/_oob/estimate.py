@@ -102,10 +102,21 @@ class CrossFitted:
             for value in (mean, mean + se / 1e4, np.sum(weights * constant_losses))
         )
         estimate = Estimate(metric, (nudged - metric) * 1e4, score, constant_metric, constant_score)
+        # Under class weights, the skill is at what the fit was asked to do.
+        if not np.array_equal(rows.weights, rows.sample_weights):
+            weights = self.trained_shares_of(chosen)
+            losses = self.corrected(loss.row_losses, weights)
+            constant_losses = loss.row_losses(
+                np.broadcast_to(rows.baseline, self.outputs.shape), rows.targets
+            )
         return estimate, is_clearly_positive(constant_losses - losses, weights, rows.groups)
 
     def shares_of(self, chosen: NDArray[np.bool_]) -> Floats:
         return self.rows.sample_weights * chosen / self.rows.sample_weights[chosen].sum()
+
+    def trained_shares_of(self, chosen: NDArray[np.bool_]) -> Floats:
+        """With class weights."""
+        return self.rows.weights * chosen / self.rows.weights[chosen].sum()
 
 
 def cross_fit(rows: ScoredRows, predictions: OobPredictions, folds: NDArray[np.intp] | None) -> CrossFitted:

@@ -2,11 +2,11 @@
 
 import shlex
 from collections.abc import Sequence
-from importlib.metadata import version
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from .. import __version__
 from .._inspection.cells import as_written, number
 from .._model.info import METRIC_NAMES, loss_name
 from ..plots._drawing import BETWEEN_WORDS
@@ -40,11 +40,12 @@ def render(summary: Contents, pictures: dict[str, str], row_numbers: Any, notes:
         loss_name=loss_name(model.target.loss),
         metric_names=METRIC_NAMES,
         suspects=summary.suspects,
+        notes=[note for note in model.info.notes if note not in set(map(str, summary.suspects))],
         evidence=summary.evidence,
         pictures=pictures,
         row_numbers=None if row_numbers is None else list(row_numbers),
-        reading_notes=notes,
-        version=version("neuralbag"),
+        reading_notes=[note for note in notes if note not in model.info.notes],
+        version=__version__,
     )
 
 

@@ -94,7 +94,8 @@ def summarise(model: Model, X: Any, y: Any, sample_weight: Any, n_jobs: int | No
     X = model.own_columns(X)
     table = read_sample(model, X, y, sample_weight)
     if table.left_out is None:  # a test table's figures are those of all its rows, in their own weights
-        table = replace(table, weights=read_weights(sample_weight, as_table(X).n_rows)[table.rows])
+        weights = read_weights(sample_weight, as_table(X).n_rows)[table.rows]
+        table = replace(table, weights=table.inputs.totals(weights))
     searched = table if table.left_out is None else _within(table, 4 * _WORK, least=2_000)
     scored, predictions = searched, searched.predictions(n_jobs)
     misses = _worst(searched, predictions)
@@ -172,7 +173,8 @@ def _reasons(X: Any, scored: Sample, predictions: NDArray[np.float64], n_jobs: i
     model, n_used, classes = scored.model, len(used_columns(scored.model)), scored.model.target.classes
     if not n_used or steps_per_row(n_used) * model.ensemble.row_cost / model.ensemble.n_bags > 2 * _WORK:
         return []
-    scores, label, titles = predictions, None, ["A high prediction", "A middling one", "A low one"]
+    scores, label = scored.inputs.totals(predictions), None
+    titles = ["A high prediction", "A middling one", "A low one"]
     if model.target.n_classes == 2:
         scores, label = predictions[:, model.positive], classes.tolist()[model.positive]
     elif classes is not None:
@@ -185,7 +187,7 @@ def _reasons(X: Any, scored: Sample, predictions: NDArray[np.float64], n_jobs: i
         own, output = one_output(model, X, [row], None, label, n_jobs)
         values, base = own["values"][0], own.base_values[0]
         order, rest = largest_first(np.abs(values), _REASONS)
-        effects: list[Any] = [(own.feature_names[j], shown(own.data[0, j]), values[j]) for j in order]
+        effects: list[Any] = [(own.feature_names[j], shown(own.display_data[0, j]), values[j]) for j in order]
         effects += [(f"{rest.size:,} other columns", None, values[rest].sum())] * bool(rest.size)
         found.append(Reasons(title, row, output, base, base + values.sum(), effects))
     return found
@@ -218,8 +220,11 @@ def _importance(table: Sample, n_jobs: int | None) -> tuple[ImportanceDisplay, l
 
 def _worst(sample: Sample, predictions: NDArray[np.float64]) -> list[tuple[int, Any, Any, float]]:
     classes, found = sample.model.target.classes, []
-    for i in np.argsort(-sample.row_losses(predictions))[:_WORST_ROWS]:
-        row, actual, predicted = int(sample.rows[i]), sample.targets[i], predictions[i]
+    losses, targets, predictions = map(
+        sample.inputs.totals, (sample.row_losses(predictions), sample.targets, predictions)
+    )
+    for i in np.argsort(-losses)[:_WORST_ROWS]:
+        row, actual, predicted = int(sample.rows[i]), targets[i], predictions[i]
         if classes is None:
             found.append((row, actual, predicted, actual - predicted))
         else:

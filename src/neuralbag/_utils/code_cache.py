@@ -9,7 +9,8 @@ from numba.core import caching
 
 
 def holds(folder: str, function: Any) -> bool:
-    return any(Path(folder).glob(f"*.{function.__qualname__}-*.nbi"))
+    """Numba writes the index first, so a full disk can leave one without its code."""
+    return all(any(Path(folder).glob(f"*.{function.__qualname__}-*.{end}")) for end in ("nbi", "nbc"))
 
 
 class _Locator:

@@ -26,6 +26,12 @@ from numba.extending import lower_builtin
 from .code_cache import CodeCache, holds
 from .pipeline import Pipeline
 
+if vars(numba.config)["DISABLE_JIT"]:
+    raise ImportError(
+        "NUMBA_DISABLE_JIT is set, and neuralbag's networks are vector code that runs only when it is "
+        "compiled. Unset that variable."
+    )
+
 # Not all of `fastmath`: it would let LLVM assume away the NaN that shows a diverged network.
 FAST_MATH = ("contract", "nsz", "arcp")
 # No kernel allocates, so none needs reference counts, whose atomic updates make threads contend.
@@ -51,8 +57,9 @@ class Unit:
         function.__qualname__ += "_" + hashlib.sha256(repr((build, sources)).encode()).hexdigest()[:12]
         self.function, self.pointer = function, ctypes.c_void_p()
         self.dispatcher = _njit(pipeline_class=Pipeline, **_OPTIONS, **options)(function)
-        with suppress(RuntimeError):  # no folder is writable: each process compiles for itself
-            self.dispatcher._cache = CodeCache(function)
+        if sources:  # or nothing could tell stale code from fresh
+            with suppress(RuntimeError):  # no folder is writable: each process compiles for itself
+                self.dispatcher._cache = CodeCache(function)
 
     @cached_property
     def argument_types(self) -> tuple[Any, ...]:
@@ -168,8 +175,11 @@ def _numba_type(hint: Any) -> Any:
 
 
 @cache
-def _sources_digest(folder: Path) -> str:
+def _sources_digest(folder: Path) -> str | None:
+    """None in a zip file or a frozen program, where the sources are no files."""
     sources = [Path(__file__), Path(__file__).with_name("pipeline.py"), *sorted(folder.glob("*.py"))]
+    if not all(source.suffix == ".py" and source.is_file() for source in sources):
+        return None
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
 
 

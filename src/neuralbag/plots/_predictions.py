@@ -79,8 +79,11 @@ class PredictionDisplay:
         if level is not None:
             spread = model.spread(sample.inputs, n_jobs)._replace(centres=outputs[:, 0])
             intervals = model.predict_interval(sample.inputs, level, n_jobs=n_jobs, spread=spread)
-        about: Any = {"weights": sample.weights, "name": model.target.name, "out_of_bag": out_of_bag}
-        return cls(sample.targets, predicted, intervals, level=level or 0.9, **about)
+        actual, predicted = map(sample.inputs.totals, (sample.targets, predicted))
+        # An interval's level is a share of the rows, whatever their exposures.
+        weights = sample.weights / sample.inputs.totals(np.ones(len(sample)))
+        about: Any = {"weights": weights, "name": model.target.name, "out_of_bag": out_of_bag}
+        return cls(actual, predicted, intervals, level=level or 0.9, **about)
 
     @property
     def _inside(self) -> NDArray[np.bool_]:

@@ -71,7 +71,7 @@ class SummaryDisplay:
         model = model_of(estimator)
         rows = np.sort(np.random.default_rng(0).permutation(model.encode(X).n_rows)[:_MOST_ROWS])
         found, output = one_output(model, X, rows, background, label, estimator.n_jobs)
-        return cls(found["values"], found.data, found.feature_names, output=output, top=top).plot(ax)
+        return cls(found["values"], found.display_data, found.feature_names, output=output, top=top).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on `ax`, or on a new figure."""

@@ -70,7 +70,7 @@ class WaterfallDisplay:
     ) -> Self:
         """Draw one row of `X`, for the class `label`: by default the second of two, or else its likeliest."""
         found, output = one_output(model_of(estimator), X, [row], background, label, estimator.n_jobs)
-        parts = found["values"][0], found.base_values[0], found.data[0], found.feature_names
+        parts = found["values"][0], found.base_values[0], found.display_data[0], found.feature_names
         return cls(*parts, output=output, top=top).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from ..._encoding.cells import Coded, as_number
-from ..._encoding.columns import Boolean, Category, Column, Date, Number, Scaled, Tokenised
+from ..._encoding.columns import Boolean, Category, Column, Date, Exposure, Number, Scaled, Tokenised
 from ..._encoding.encoding import Encoding
-from ..._encoding.levels import MISSING_WORDS
-from ..._encoding.names import listed
+from ..._encoding.levels import GAPS, MISSING_WORDS
+from ..._encoding.names import listed, spelling_key
 from ..._encoding.scaling import CLIP, CYCLE_SECONDS, DAY, FAR, Cycle
 from ..._encoding.views import FLATTEST, Ranks, Views
 from .graph import DOUBLE, FLOAT, INTEGER, TEXT, Graph, Tensor, integers, interpolated
 
 # The last three are what ONNX Runtime's Python binding, and `str`, make of a missing cell.
 MISSING_TEXTS = ("", "nan", "None", "<NA>")
-_DOCS = {Date: "Seconds since 1970 in UTC", Boolean: "1 or 0"}
+_DOCS = {Date: "Seconds since 1970 in UTC", Boolean: "1 or 0", Exposure: "The exposure, above 0"}
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,15 @@ class Encoded:
     zeros: Tensor  # (1, 1, 1, rows) of floats
     # By position among the numbers: the cells of the columns that had no gap at fit.
     unflagged: dict[int, Tensor] = field(default_factory=dict)
+    exposures: Tensor | None = None  # (rows,)
 
 
 def encode(graph: Graph, encoding: Encoding) -> Encoded:
     _refuse_tokens(encoding)
     # A model that uses no column must still learn the number of rows from one.
     used = [column for column in encoding.columns if column.is_used]
-    cells = {column: _input(graph, column) for column in used or encoding.columns[:1]}
+    read = [column for column in encoding.columns if column.is_used or column is encoding.exposure]
+    cells = {column: _input(graph, column) for column in read or encoding.columns[:1]}
     plain = [column for column in used if isinstance(column, Number)]
     numbers = [_scaled(graph, plain, [cells[column] for column in plain])] if plain else []
     for column in used:
@@ -54,6 +56,7 @@ def encode(graph: Graph, encoding: Encoding) -> Encoded:
         [_codes(cells[column], column) for column in coded],
         shape.op("ConstantOfShape"),
         {c.number_positions[0]: cells[c] for c in used if isinstance(c, Scaled) and not c.code_positions},
+        cells[encoding.exposure] if encoding.exposure else None,
     )
 
 
@@ -70,9 +73,10 @@ def _refuse_tokens(encoding: Encoding) -> None:
 def _input(graph: Graph, column: Column) -> Tensor:
     name = column.name or graph.free_name("unnamed")  # to ONNX, an empty name is no tensor at all
     if isinstance(column, Category):
-        missing = [text for text in MISSING_TEXTS if text not in column.levels]
-        return graph.input(name, TEXT, f"A category; these are missing: {missing}.")
-    return graph.input(name, DOUBLE, _DOCS.get(type(column), "A number") + "; NaN is missing.")
+        gaps = [text for text in MISSING_TEXTS if text not in column.levels]
+        return graph.input(name, TEXT, f"A category; these are missing: {gaps}.")
+    missing = "." if isinstance(column, Exposure) else "; NaN is missing."
+    return graph.input(name, DOUBLE, _DOCS.get(type(column), "A number") + missing)
 
 
 def _scaled(graph: Graph, columns: Sequence[Scaled], cells: list[Tensor]) -> Tensor:
@@ -97,7 +101,7 @@ def _cycle(seconds: Tensor, cycle: Cycle) -> Tensor:
 def _codes(cells: Tensor, column: Column) -> Tensor:
     if not isinstance(column, Category):
         return cells.op("IsNaN").cast(INTEGER)
-    texts = _spellings([*column.levels, *column.variants, *sorted(MISSING_WORDS)])
+    texts = _spellings([*column.levels, *column.variants, *sorted(MISSING_WORDS | GAPS)])
     found = zip(texts, column.codes(Coded(np.arange(len(texts)), texts)).tolist(), strict=True)
     codes = dict.fromkeys(MISSING_TEXTS, column.missing_code) | {text: code for text, code in found if code}
     return _looked_up(cells, list(codes), values_int64s=list(codes.values()))
@@ -107,9 +111,9 @@ def _spellings(levels: Sequence[str]) -> list[str]:
     """A graph cannot tidy text, so it lists the likely spellings."""
     numbers = [{"True": 1.0, "False": 0.0}.get(level, as_number(level)) for level in levels]
     texts = [*levels, *(str(number) for number in numbers if number is not None)]  # "3" as "3.0"
-    return list(
-        dict.fromkeys([*texts, *(case(t) for t in texts for case in (str.lower, str.upper, str.title))])
-    )
+    folded = dict.fromkeys([*texts, *map(spelling_key, texts)])
+    cased = (case(text) for text in folded for case in (str.lower, str.upper, str.title))
+    return list(dict.fromkeys([*texts, *cased]))
 
 
 def _looked_up(cells: Tensor, texts: list[str], **values: list[Any]) -> Tensor:

@@ -12,7 +12,7 @@ from ..._encoding.views import FLATTEST
 from ..._oob.calibration import check_level, tail_shares, thresholds
 from ..._utils.atomic import PathLike, replacing
 from ..ensemble import Ensemble
-from ..intervals import LEAST_ROOT, Intervals, Noise
+from ..intervals import FAR_EXPOSURE, LEAST_ROOT, Intervals, Noise
 from ..model import Model
 from ..novelty import MOST_RANGES, SLOPE, STEP, Novelty
 from ..target import Target
@@ -70,8 +70,12 @@ def _add_classes(
 
 
 def _add_numbers(graph: Graph, model: Model, inputs: Encoded, members: Tensor, level: float | None) -> None:
+    def output(name: str, scaled: Tensor, floor: float | None) -> None:
+        values = _restored(model.target, scaled, floor)
+        graph.output(name, values * inputs.exposures if inputs.exposures else values, DOUBLE)
+
     centres = joint_outputs(model.ensemble, members)  # (1, rows)
-    graph.output("prediction", _restored(model.target, centres, model.target.floor), DOUBLE)
+    output("prediction", centres, model.target.floor)
     if level is None:
         return
     assert model.intervals
@@ -81,8 +85,13 @@ def _add_numbers(graph: Graph, model: Model, inputs: Encoded, members: Tensor, l
     spreads = spreads / max(model.ensemble.n_bags - 1, 1)
     if model.novelty and (novelty := _novelty(graph, model.novelty, inputs)):
         spreads += novelty
-    inputs = replace(inputs, numbers=[*inputs.numbers, centres.cast(FLOAT).op("Unsqueeze", integers(0, 1))])
-    intervals, tails = model.intervals, tail_shares(model.intervals.residuals, level)
+    model.warn_of_uncalibrated_totals()
+    intervals, tails, added = model.intervals, tail_shares(model.intervals.residuals, level), [centres]
+    if intervals.exposure and inputs.exposures:  # as `with_prediction`
+        logs = inputs.exposures.op("Log").shifted(-intervals.exposure[0]) / intervals.exposure[1]
+        added.insert(0, logs.op("Clip", -FAR_EXPOSURE, FAR_EXPOSURE).op("Unsqueeze", integers(0)))
+    added = [each.cast(FLOAT).op("Unsqueeze", integers(0, 1)) for each in added]
+    inputs = replace(inputs, numbers=[*inputs.numbers, *added])
     noise = _noise(graph, intervals.noise, inputs) if intervals.noise else 1
     middles, power = centres, intervals.power
     if power != 1:
@@ -94,8 +103,8 @@ def _add_numbers(graph: Graph, model: Model, inputs: Encoded, members: Tensor, l
     below, above = (centres - low).op("Max", 0), (high - centres).op("Max", 0)
     if not intervals.residuals.reaches(tails[1]):
         below = above = below.op("Max", above)
-    graph.output("lower", _restored(model.target, centres - below, intervals.floor), DOUBLE)
-    graph.output("upper", _restored(model.target, centres + above, intervals.floor), DOUBLE)
+    output("lower", centres - below, intervals.floor)
+    output("upper", centres + above, intervals.floor)
 
 
 def _novelty(graph: Graph, novelty: Novelty, inputs: Encoded) -> Tensor | None:

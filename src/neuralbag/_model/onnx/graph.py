@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partialmethod
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ... import __version__
 from ..._utils.extras import require
 
 onnx = require("onnx", "onnx")
@@ -96,12 +96,18 @@ class Graph:
         return tensors[0] if len(tensors) == 1 else self.op("Concat", *tensors, axis=axis)
 
     def to_bytes(self, metadata: dict[str, str]) -> bytes:
+        needed = {output.name for output in self._outputs}  # runtimes warn of whatever leads to no output
+        for node in reversed(self._nodes):
+            if node.output[0] in needed:
+                needed.update(node.input)
+        nodes = [node for node in self._nodes if node.output[0] in needed]
+        constants = [constant for constant in self._constants if constant.name in needed]
         model = onnx.helper.make_model(
-            onnx.helper.make_graph(self._nodes, "neuralbag", self._inputs, self._outputs, self._constants),
+            onnx.helper.make_graph(nodes, "neuralbag", self._inputs, self._outputs, constants),
             opset_imports=[onnx.helper.make_opsetid(*opset) for opset in _OPSETS.items()],
             ir_version=_IR_VERSION,
             producer_name="neuralbag",
-            producer_version=version("neuralbag"),
+            producer_version=__version__,
         )
         onnx.helper.set_model_props(model, metadata)
         return model.SerializeToString()

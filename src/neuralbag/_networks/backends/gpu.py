@@ -1,6 +1,5 @@
 """The trainer that takes all bags of a job through each step together, as batched PyTorch products."""
 
-import inspect
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -39,10 +38,11 @@ from ..trainer import Job
 from .gpu_network import BatchedNetwork, inverse_link, slopes
 from .gpu_tokens import Entries, entries_of, step_tokens, token_sums
 
+_DRAWING = draw_rows.__code__
 _SLAB_UNITS = 2**26  # bags × units × rows in one pass; with what autograd keeps, about a gigabyte
 
 
-@kernel(inspect.getsource(draw_rows), CURSOR, STREAM)  # they lie outside the folder that names the cache
+@kernel(_DRAWING.co_code, _DRAWING.co_consts, CURSOR, STREAM)  # from outside the folder that names the cache
 def _draw_batches(
     order: Array2[np.uint32],
     n_trained: Array1[np.int64],
@@ -67,6 +67,7 @@ class _Table(NamedTuple):
     spans: Tensor
     ids: Tensor
     values: Tensor
+    n_tokens: NDArray[np.int64]  # of each cell, kept on the host
 
 
 class TorchTrainer:
@@ -80,7 +81,7 @@ class TorchTrainer:
     def advance(self, data: TrainingArrays, jobs: Sequence[Job]) -> list[tuple[State, Chunk]]:
         with torch.inference_mode(False):  # whatever the caller's mode, training needs gradients
             if data is not self._data:
-                (numbers, codes, (spans, ids, values), _), targets, weights = self._data = data
+                (numbers, codes, (spans, ids, values), *_), targets, weights = self._data = data
                 columns = (
                     numbers,
                     codes.astype(np.int32),
@@ -90,7 +91,8 @@ class TorchTrainer:
                     ids.astype(np.int32),
                     values,
                 )
-                self._table, self._runs = _Table._make(_upload(c, self._device) for c in columns), {}
+                uploaded: Any = (_upload(column, self._device) for column in columns)
+                self._table, self._runs = _Table._make([*uploaded, np.diff(spans)[..., 0]]), {}
             for job in jobs:
                 screen(data, job.layout, job.state)
                 measure_overlaps(data, job.layout, job.state)
@@ -141,9 +143,9 @@ class _Run:
         drawn = np.zeros((len(sizes), plan.steps, sizes.max()), np.uint32)
         for check in range(plan.n_checks):
             _draw_batches(state.order, state.n_trained, state.counters, drawn)
-            for rows in _upload(drawn.astype(np.int64), self._device).unbind(1):
+            for at, rows in enumerate(_upload(drawn.astype(np.int64), self._device).unbind(1)):
                 state.counters[:, STEPS] += 1
-                entries, step = self._entries(rows), int(state.counters[0, STEPS])
+                entries, step = self._entries(rows, drawn[:, at]), int(state.counters[0, STEPS])
                 sums = [
                     x.requires_grad_() for x in token_sums(self._layout, self._arrays[:, WEIGHTS], entries)
                 ]
@@ -166,9 +168,12 @@ class _Run:
             rows.shape[1], rows.numel() * (layout.n_units + layout.token_cost // 8) // _SLAB_UNITS + 1
         )
 
-    def _entries(self, rows: Tensor) -> list[Entries]:
+    def _entries(self, rows: Tensor, on_host: NDArray[Any]) -> list[Entries]:
         table, n_read = self._table, len(self._layout.token_tables)
-        return [entries_of(table.spans[rows, j], table.ids, table.values) for j in range(n_read)]
+        return [
+            entries_of(table.spans[rows, j], table.ids, table.values, int(table.n_tokens[on_host, j].sum()))
+            for j in range(n_read)
+        ]
 
     def _outputs(self, weights: Tensor, rows: Tensor, sums: list[Tensor]) -> Tensor:
         return self._network(weights, self._table.numbers[rows], self._table.codes[rows], sums)
@@ -232,5 +237,6 @@ class _Run:
     def _check(self, seen: NDArray[np.float32]) -> None:
         for slab in self._slabs(self._watched):
             weights, rows = self._arrays[:, AVERAGE], self._watched[:, slab]
-            outputs = self._outputs(weights, rows, token_sums(self._layout, weights, self._entries(rows)))
+            entries = self._entries(rows, self._state.oob_rows[:, slab])
+            outputs = self._outputs(weights, rows, token_sums(self._layout, weights, entries))
             seen[:, slab] = inverse_link(self._layout.head, outputs).mT.cpu().numpy()

@@ -21,10 +21,10 @@ class Entries(NamedTuple):
     values: Tensor  # (n_entries, 1)
 
 
-def entries_of(spans: Tensor, ids: Tensor, values: Tensor) -> Entries:
-    """`spans` is (n_bags, n_rows, 2)."""
+def entries_of(spans: Tensor, ids: Tensor, values: Tensor, n_entries: int) -> Entries:
+    """`spans` is (n_bags, n_rows, 2). To count their entries here would wait for the device."""
     n_rows, (starts, stops) = spans.shape[1], spans.flatten(0, 1).unbind(1)
-    cells = torch.repeat_interleave(stops - starts)
+    cells = torch.repeat_interleave(stops - starts, output_size=n_entries)
     places = torch.arange(len(cells), device=spans.device) + (stops - (stops - starts).cumsum(0))[cells]
     return Entries(n_rows, cells // n_rows, cells % n_rows, ids[places].long(), values[places, None])
 
@@ -72,4 +72,7 @@ def step_tokens(
         changes = (
             _lines(table, arrays[:, MOMENT])[bags, ids] * (deltas / usual[..., None])[bags, rows] * values
         )
-        _lines(table, arrays[:, WEIGHTS]).index_put_((bags, ids), -changes, accumulate=True)
+        # By flat places: to add into a view that is not contiguous, a GPU first copies all of it.
+        firsts = bags * arrays.stride(0) + WEIGHTS * arrays.stride(1) + table.weights_at + ids * table.width
+        places = firsts[:, None] + torch.arange(table.width, device=arrays.device)
+        arrays.view(-1).index_put_((places,), -changes, accumulate=True)
