@@ -466,3 +466,17 @@ def test_ctrl_c_ends_a_fit_and_keeps_the_old_model(neuralbag):
             child.kill()
     assert child.returncode == 130 and "Traceback" not in err
     assert Path("price.nbag").read_bytes() == old
+
+
+def test_evaluate_weighs_rows_as_the_fit_did(neuralbag):
+    table = houses().assign(n=np.arange(120) % 4)
+    table.to_csv("t.csv", index=False)
+    assert neuralbag(f"fit t.csv --target price --weight n --out m {QUICK}").status == 0
+    errors = (load("m").predict(table) - table.price) ** 2
+    found = neuralbag("evaluate m t.csv --json").json
+    assert (found["rows"], found["rows_without_weight"], found["weighted"]) == (90, 30, True)
+    assert found["rmse"] == pytest.approx(np.average(errors, weights=table.n) ** 0.5)
+    table.rename(columns={"n": "count"}).to_csv("other.csv", index=False)
+    assert neuralbag("evaluate m other.csv --weight count --json").json["rmse"] == found["rmse"]
+    unweighted = neuralbag("evaluate m other.csv --json")
+    assert unweighted.json["rmse"] == pytest.approx(errors.mean() ** 0.5) and "--weight" in unweighted.err

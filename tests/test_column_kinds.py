@@ -298,3 +298,47 @@ def test_present_cells_are_trimmed_and_not_missing(cells, skipped):
     assert column.present().to_pylist() == [
         None if cell.lower() in MISSING_WORDS else cell for cell in trimmed
     ]
+
+
+def test_a_rare_or_new_spelling_goes_to_the_one_level_that_it_matches():
+    encoding = learn_encoding(frame(["İzmir", "Aydın", "Paris", "PARIS", "AA", "aa"] * 20 + ["paris"]))
+    assert len(encoding.columns[0].levels) == 5
+    asked, meant = ["izmir", "AYDIN", "pariS", "Aa"], ["İzmir", "Aydın", "Paris", "never seen"]
+    assert_array_equal(inputs(encoding, asked), inputs(encoding, meant))
+
+
+def test_thousands_written_with_k_are_read():
+    numbers = [*range(810, 850), 2000, 2500, 3_000_000]
+    assert_array_equal(own_inputs([*map(str, numbers[:-3]), "2k", "2.5K", "3M"]), own_inputs(numbers))
+
+
+@pytest.mark.parametrize(("first", "last"), [(1940, 2004), (1925, 1968), (2015, 2075), (1995, 2024)])
+def test_years_of_two_digits_get_the_century_that_keeps_them_together(first, last):
+    days = pd.date_range(f"{first}-01-31", f"{last}-12-31", periods=300).normalize()
+    encoding = learn_encoding(frame(written := days.strftime("%m/%d/%y")))
+    assert_array_equal(np.diff(inputs(encoding, written)[:, 0]) > 0, True)
+    if first != 2015:  # those might as well be 1915 to 1975
+        assert_array_equal(inputs(encoding, written[:1]), inputs(encoding, days[:1]))
+
+
+def test_a_duration_needs_its_unit():
+    durations = pd.to_timedelta(np.arange(60), "min")
+    encoding = learn_encoding(frame(durations))
+    for written in (["0:30:00"], ["30 min"], ["P0DT0H30M0S"], durations[30:31].tolist()):
+        assert_array_equal(inputs(encoding, written), inputs(encoding, durations[30:31]))
+    for bare in ([1_800_000], [1.8e6] * 100, ["1800000"]):
+        with pytest.raises(ValueError, match="not a duration with its unit"):
+            inputs(encoding, bare)
+
+
+@pytest.mark.parametrize("dtype", ["date32[pyarrow]", "date64[pyarrow]", "timestamp[ms][pyarrow]"])
+def test_arrows_types_of_date(dtype):
+    assert_array_equal(own_inputs(pd.Series(DAYS).astype(dtype)), own_inputs(DAYS))
+
+
+def test_periods_are_dates_in_batches_of_any_size():
+    months = pd.period_range("2020-01", periods=60, freq="M")
+    model = NeuralBagRegressor(effort=0.05, random_state=0).fit(frame(months).assign(z=AMOUNTS), AMOUNTS)
+    expected = model.predict(frame(months.to_timestamp()).assign(z=AMOUNTS))
+    assert_array_equal(model.predict(frame(months).assign(z=AMOUNTS)[:3]), expected[:3])
+    assert_array_equal(model.predict({"x": months[0], "z": AMOUNTS[0]}), expected[:1])

@@ -12,6 +12,7 @@ from fault_tools import numbers, quick
 
 import neuralbag
 from neuralbag import NeuralBagClassifier, NeuralBagRegressor
+from neuralbag._utils.code_cache import holds
 from neuralbag._utils.jit import UNITS
 
 TOY = """
@@ -102,3 +103,29 @@ def test_fits_call_each_kernel_with_the_types_that_it_is_annotated_with():
     used = [unit for unit in UNITS.values() if unit.pointer]
     assert len(used) > 10
     assert all(unit.dispatcher.signatures == [unit.argument_types] for unit in used)
+
+
+def test_a_kernel_runs_from_a_zip_file(tmp_path):
+    shutil.make_archive(tmp_path / "package", "zip", Path(neuralbag.__file__).parents[1], "neuralbag")
+    code = """
+import numpy as np
+from neuralbag._encoding import views
+assert ".zip" in views.__file__
+views.Ranks(np.array([0]), np.array([[0.0, 2]]), np.array([[0.0, 8]])).fill(x := np.ones((1, 1), "f"), x, 0)
+print(x.item())
+"""
+    assert python("-c", code, PYTHONPATH=str(tmp_path / "package.zip")).stdout == "4.0\n"
+
+
+def test_disabling_the_jit_is_named_as_the_cause():
+    code = (
+        "import pytest; pytest.raises(ImportError, __import__, 'neuralbag._utils.jit').match('DISABLE_JIT')"
+    )
+    python("-c", code, NUMBA_DISABLE_JIT="1")
+
+
+def test_an_index_without_its_code_is_no_cache(tmp_path):
+    (tmp_path / "test.python-1.py311.nbi").touch()  # all that a full disk lets Numba write
+    assert not holds(tmp_path, python)
+    (tmp_path / "test.python-1.py311.1.nbc").touch()
+    assert holds(tmp_path, python)

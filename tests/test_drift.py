@@ -175,3 +175,14 @@ def test_a_profile_that_does_not_fit_is_refused(model, tmp_path):
         write_archive(path, "model", version, *own)
         with pytest.raises(ValueError, match="is damaged"):
             load(path)
+
+
+@pytest.mark.parametrize(("n_levels", "n_rows"), [(200, 3000), (20, 500), (1000, 8000)])
+def test_many_equally_common_levels_raise_no_false_alarm(n_levels, n_rows):
+    rng = np.random.default_rng(0)
+    fresh = [pd.DataFrame({"shop": pd.Categorical(rng.integers(n_levels, size=n_rows))}) for _ in range(41)]
+    model = quick(NeuralBagRegressor, max_epochs=1).fit(fresh.pop(), rng.random(n_rows))
+    assert not any(model.drift(rows).drifted.any() for rows in fresh)
+    assert model.drift(
+        fresh[0].query("shop in [0, 1, 2]").sample(n_rows, replace=True, random_state=0)
+    ).drifted.all()

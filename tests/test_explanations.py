@@ -214,3 +214,28 @@ def test_a_sparse_matrix_is_explained_as_its_filled_columns_and_the_rest(tmp_pat
     assert_allclose(found["values"].sum(axis=1) + found.base_values, model.predict(rows)[:20], atol=1e-9)
     assert model.drift(rows).index.tolist() == found.feature_names and len(found.feature_names) == 2
     model.report(tmp_path / "report.html", rows, y)
+
+
+def test_showing_a_model_computes_no_importances():
+    model = quick(NeuralBagRegressor, max_epochs=1).fit(X, PRICES)
+    model._repr_mimebundle_()
+    assert not model._importances and model.feature_importances_.sum() == pytest.approx(1)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_shaps_plots_take_words_dates_and_the_names_of_classes(models):
+    shap = pytest.importorskip("shap")
+    import matplotlib.pyplot as plt
+
+    plt.switch_backend("Agg")
+    three = shap.Explanation(**models["three"].explain(X[:30]))
+    by_name = three[:, :, str(models["three"].classes_[1])]
+    assert_array_equal(by_name.values, three.values[:, :, 1])
+    for found in (shap.Explanation(**models["number"].explain(X[:30])), by_name):
+        shap.plots.violin(found, show=False)
+        shap.plots.beeswarm(found, show=False)
+        shap.plots.bar(found.cohorts(2).abs.mean(0), show=False)
+        plt.close("all")
+    axes = shap.plots.waterfall(shap.Explanation(**models["number"].explain(X.dropna()[:1]))[0], show=False)
+    assert f"{X.dropna().town.iloc[0]} = town" in [label.get_text() for label in axes.get_yticklabels()]
+    plt.close("all")

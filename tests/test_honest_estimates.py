@@ -140,3 +140,12 @@ def test_a_table_without_a_mistake_gives_no_certainty_beyond_its_rows():
     entropy = -0.998 * np.log(0.998) - 0.002 * np.log(0.001)
     assert -np.log(probabilities[np.arange(10_000), labels]).mean() < 1.2 * entropy
     assert probabilities.min() > 1e-4 and np.allclose(probabilities.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("signal", [0, 1.7])
+def test_under_class_weights_skill_is_judged_as_the_fit_was_asked(signal):
+    rng = np.random.default_rng(0)
+    y = rng.choice(4, 1500, p=[0.85, 0.08, 0.05, 0.02])
+    X = rng.normal(size=(1500, 4)) + signal * np.eye(4)[y]
+    notes = NeuralBagClassifier(class_weight="balanced", effort=0.1, random_state=0).fit(X, y).notes_
+    assert any("No skill" in note for note in notes) == (not signal)

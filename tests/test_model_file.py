@@ -99,7 +99,7 @@ def test_format_2_opens_with_its_old_answers(name):
 
 
 def test_the_manual_names_every_key_and_the_file_names_no_class(name, tmp_path):
-    load(MODELS / f"format_2_{name}.nbag").save(tmp_path / "model")
+    load(MODELS / f"format_3_{name}.nbag").save(tmp_path / "model")
     header = _archive.read_archive(tmp_path / "model", "model", FORMAT_VERSION)[1]["model"]
     manual = (MODELS.parents[1] / "docs/model-format.md").read_text(encoding="utf-8")
     del header["info"]["metrics"]
@@ -275,3 +275,50 @@ def test_the_file_holds_no_rows_values(kind, tmp_path):
                     np.float64(value).tobytes(),
                 )
             )
+
+
+@pytest.mark.filterwarnings("ignore:Column")
+def test_format_3_opens_with_its_old_answers(name):
+    expected, model = (
+        json.loads((MODELS / "format_3.json").read_text()),
+        load(MODELS / f"format_3_{name}.nbag"),
+    )
+    assert_allclose(answers(model, expected["rows"]), expected[name], rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:Column")
+def test_format_2_of_the_command_line_keeps_its_readings_and_its_meaning(tmp_path):
+    """These files merged AA and aa, took 2k for a gap and 53 for 2053, and split words in the old way."""
+    expected = json.loads((MODELS / "format_2_command_line.json").read_text())
+    rows = pd.DataFrame(expected["rows"])
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+
+    def predicted(model):
+        assert run(["predict", str(model), str(tmp_path / "rows.csv"), "--out", str(tmp_path / "p.csv")]) == 0
+        return pd.read_csv(tmp_path / "p.csv").prediction
+
+    counts = load(path := MODELS / "format_2_exposure.nbag")
+    for totals in (counts.predict(rows), predicted(path)):
+        assert_allclose(totals, expected["totals"], rtol=1e-4)
+    assert_allclose(counts.predict(rows.assign(years=1)), expected["rates"], rtol=1e-4)
+    with pytest.warns(UserWarning, match="format 2"):
+        bounds = counts.predict_interval(rows.assign(years=1), 0.8)
+    assert_allclose(bounds, expected["rate_intervals"], rtol=1e-4, atol=1e-4)
+
+    frauds = load(path := MODELS / "format_2_first_class.nbag")
+    assert_allclose(frauds.predict_proba(rows)[:, 0], expected["chances_of_fraud"], rtol=1e-4)
+    assert frauds.predict(rows).tolist() == predicted(path).tolist() == expected["labels"]
+    assert frauds.pos_label == "fraud"
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_classifier_takes_a_new_threshold(version, tmp_path):
+    model = load(MODELS / f"format_{version}_classifier.nbag")
+    if len(model.classes_) > 2:
+        with pytest.raises(ValueError, match="two classes"):
+            model.set_threshold(0.2)
+        return
+    own, model.pos_label = model.threshold_, model.classes_[1]
+    assert model.set_threshold("f1").threshold_ == pytest.approx(own, abs=0.15)
+    model.set_threshold(0.2).save(tmp_path / "model")
+    assert load(tmp_path / "model").threshold_ == 0.2

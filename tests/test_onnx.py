@@ -213,3 +213,13 @@ def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[onnx\]"'):
         require("onnx", "onnx")
+
+
+@pytest.mark.parametrize("kind", [NeuralBagRegressor, NeuralBagClassifier])
+def test_loading_a_graph_gives_no_warning(kind, tmp_path, capfd):
+    x = np.arange(200)
+    kind(effort=0.05, random_state=0).fit(np.c_[x, x % 7], x % 5).to_onnx(tmp_path / "m.onnx")
+    graph = onnx.load(tmp_path / "m.onnx").graph
+    assert {constant.name for constant in graph.initializer} <= {name for n in graph.node for name in n.input}
+    onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    assert not capfd.readouterr().err

@@ -249,3 +249,8 @@ def test_in_a_browser_it_fits_wide_and_narrow_screens(awkward, two_classes, tmp_
     command = [chromium, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
     dom = subprocess.run([*command, path.as_uri()], capture_output=True, check=True, timeout=120).stdout
     assert re.findall(rb"fits=\w+ shown=\w+ outside=\d+;", dom) == [b"fits=true shown=true outside=0;"] * 4
+
+
+def test_a_part_of_the_training_table_is_not_passed_off_as_a_test(awkward, tmp_path):
+    model, X, y, _ = awkward
+    assert "cannot tell whether it was trained on some" in words(page_of(model, tmp_path, X[:60], y[:60]))

@@ -1,6 +1,7 @@
 """Rows as programs hold them: dicts, lists of dicts, and frames with more columns; and MLflow."""
 
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -60,8 +61,14 @@ def test_the_mlflow_recipe(tmp_path, monkeypatch):
     pytest.importorskip("mlflow")
     page = (Path(__file__).parents[1] / "docs" / "serving.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])  # MLflow puts its copy of the package first
     X.rename(columns={"street": "district"}).assign(price=Y).to_csv("houses.csv", index=False)
     exec("".join(re.findall(r"^```py\w*\n(.*?)^```", page, re.M | re.S)), names := {})
     rows = names["houses"][["district", "area"]]
     assert_array_equal(names["served"].predict(rows), names["model"].predict(names["houses"]))
+    whole = names["houses"][["area", "district"]].dropna().astype({"area": "int64"})
+    assert_array_equal(names["served"].predict(whole), names["model"].predict(whole))
     assert not list(tmp_path.rglob("*.pkl"))
+    required = Path("price_model/requirements.txt").read_text()
+    assert "numba" in required and "neuralbag" not in required
+    assert Path("price_model/code/neuralbag/_report/report.html").is_file()

@@ -393,3 +393,18 @@ def test_a_cell_has_the_same_tokens_alone_and_among_many(cell):
     [(_, alone)], [(_, many)] = (words.count_tokens([words.normalised(cell)] * n, True) for n in (1, 100))
     assert_array_equal(many.keys, np.tile(alone.keys, 100))
     assert_array_equal(many.counts, np.tile(alone.counts, 100))
+
+
+@pytest.mark.parametrize(
+    ("written", "plain"),
+    [("good\u2764\ufe0f", "good\u2764"), ("اچھا۔", "اچھا ۔"), ("լա՞վ։", "լավ ։"), ("ሰላም፡ነው።", "ሰላም ነው ።")],
+)
+def test_stops_and_marks_of_other_scripts_are_no_letters(written, plain):
+    assert words.terms(written) == words.terms(plain)
+    assert words.normalised(written).split() == plain.split()
+
+
+def test_a_time_limit_counts_the_splitting_of_long_texts():
+    X = pd.DataFrame({"text": [f"number {row} " + "some words " * 3000 for row in range(2000)]})
+    with pytest.raises(ValueError, match=r"time_limit=1 is too short.* letters of text"):
+        NeuralBagRegressor(time_limit=1).fit(X, np.arange(2000))

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from fault_tools import answers, houses
 
 from neuralbag import NeuralBagClassifier, NeuralBagRegressor
@@ -24,10 +25,12 @@ NETWORKS = [
 
 def with_notes(X):
     return X.assign(
+        years=1 + X.index % 4 / 2,
+        waited=pd.to_timedelta(X.index % 7, "h"),
         note=[
             f"{street} near {town}, floor {row % 40}"
             for row, (street, town) in enumerate(zip(X.street, X.town, strict=True))
-        ]
+        ],
     )
 
 
@@ -47,8 +50,10 @@ def main():
         "random_state": 0,
     }
     models = {
-        "regressor": NeuralBagRegressor(**settings).fit(with_notes(X), np.maximum(y - 250, 0)),
-        "classifier": NeuralBagClassifier(**settings, threshold="f1").fit(
+        "regressor": NeuralBagRegressor(**settings, exposure="years").fit(
+            with_notes(X), np.maximum(y - 250, 0)
+        ),
+        "classifier": NeuralBagClassifier(**settings, threshold="f1", pos_label="fair").fit(
             with_notes(X), np.where(y > 600, "high", "fair")
         ),
     }

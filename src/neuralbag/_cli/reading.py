@@ -47,16 +47,20 @@ class Complaints:
 def with_remarks(chunks: Iterable[PredictionRows]) -> Iterator[PredictionRows]:
     """Pass the chunks on, and after the last say what was odd about them."""
     unknown, first_blank, n_blank, left_out = Counter[str](), 0, 0, Counter[str]()
+    n_empty = 0
     for rows in chunks:
         unknown.update(rows.n_unknown)
         first_blank = first_blank or min(rows.blank_rows, default=0)
         n_blank += len(rows.blank_rows)
+        n_empty += int(rows.is_empty.sum())
         left_out.update({"without a target": rows.n_without_target, "of weight 0": rows.n_without_weight})
         yield rows
         for note in rows.notes:
             tell(note)
     for which, n_rows in (+left_out).items():
         tell(f"{n_rows:,} row(s) {which} are left out.")
+    if n_empty:
+        tell(f"{n_empty:,} row(s) within the table are empty, and get no prediction.")
     if n_blank:
         tell(
             f"{n_blank:,} row(s), from row {first_blank}, have none of the model's cells and are predicted "

@@ -25,7 +25,7 @@ from .columns import (
 from .contrast import Contrast
 from .frames import MAX_COLUMNS, SparseTable, Table, as_table, refuse_too_wide
 from .inputs import Inputs
-from .kinds import is_free_text, learn_column
+from .kinds import are_long_codes, is_free_text, learn_column
 from .scaling import scale
 from .sparse import SplitMatrix, as_csr, learn_columns
 from .tokens import side_by_side
@@ -286,9 +286,9 @@ def learn_encoding(
         chance_alike = contrast.within(lambda: table.coded(j), rows) if contrast else None
         if j in texts:
             return FreeText(name).learn(table.coded(j), rows)
-        if j in declared:
+        if j in declared or are_long_codes(cells := table.cells(j), lambda: table.coded(j)):
             return Category(name).learn(table.coded(j), rows, chance_alike)
-        return learn_column(name, table.cells(j), rows, untyped, isinstance(text, str), chance_alike)
+        return learn_column(name, cells, rows, untyped, isinstance(text, str), chance_alike)
 
     columns = tuple(map(learn, range(table.n_columns)))
     return Encoding(columns, table.names is not None, () if table.names else tuple(map(str, table.labels)))

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from itertools import chain, compress
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +38,7 @@ _PADDED = re.compile(r"0\d")  # 007 is a code, not a quantity
 _MOST_STEPS = 30  # of a scale such as "<1", 1, 2, ... 20, ">20"
 _MANY_LEVELS = 100  # with fewer, a category's own levels say all that its words could
 _CLEARLY_CODES = 1e-4
+_GLANCE = 64  # rows
 _TEXT_SAMPLE, _TEXT_SAMPLE_LETTERS = 256, 300
 
 
@@ -67,6 +69,16 @@ def learn_column(
     if learned.n_missing and learned.n_distinct == 1 and any(isinstance(v, str) for v in cells.values):
         return Category(name).learn(cells, rows)  # its gaps may be words, which a constant would not know
     return learned
+
+
+def are_long_codes(cells: Cells, read_exactly: Callable[[], Coded]) -> bool:
+    """Whether these are integers that recur and that floats cannot tell apart, as account numbers may be."""
+    if not isinstance(cells, np.ndarray) or cells.dtype.kind not in "iuf":
+        return False
+    if not (np.abs(cells[:_GLANCE], dtype=np.float64) > 2**53).any():
+        return False
+    values = read_exactly().values
+    return len(set(map(float, values))) < len(values) <= len(cells) / 2
 
 
 def is_free_text(cells: Coded, rows: RowSelection) -> bool:

@@ -16,6 +16,8 @@ Cycle = Literal["year", "week", "day"]
 CYCLE_SECONDS: dict[Cycle, float] = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}
 _ROUNDING = 16 * 2.0**-52  # relative differences this small are arithmetic, not data
 _LARGEST_INPUT = 10.0  # plain standardising would send a one-in-a-million flag to 1,000
+_FLAT = 20.0  # in spreads: from here, the clip is within 1% of its end
+_FLOAT32_GAP, _LEAST_GAP = 1e-6, 1e-11  # between clipped values: what survives in float32, and in float64
 _SAMPLE = 8_192
 
 
@@ -56,11 +58,26 @@ def learn_scaling(ordered: NDArray[np.float64]) -> Scaling | None:
     n_at_median = np.searchsorted(ordered, median, "right") - np.searchsorted(ordered, median, "left")
     step = max(1, int(len(ordered) - n_at_median) // _SAMPLE)  # a rare value is never stepped over
     sample = ordered[step // 2 :: step]
-    spread = _spread(real, median)
+    spread, codes = _spread(real, median), None
+    if max(high - median, median - low) > _FLAT * spread:
+        codes = _crushed_codes(ordered, median, spread)
+    while codes is not None and np.ptp(scale(codes, median, spread, 0.0, 1.0)) < _LEAST_GAP:
+        if (spread := 2 * spread) > abs(codes[0] - median):
+            break
     clipped = scale(sample, median, spread, 0.0, 1.0)
-    mean = float(clipped.mean())
+    # Only near 0 has a float32 the digits to keep such codes apart. Their ranks then show the networks.
+    mean = float(clipped.mean() if codes is None else scale(codes, median, spread, 0.0, 1.0)[0])
     farthest = float(np.abs(scale(ordered[[0, -1]], median, spread, mean, 1.0)).max())
     return Scaling(median, spread, mean, max(float(clipped.std()), farthest / _LARGEST_INPUT))
+
+
+def _crushed_codes(ordered: NDArray[np.float64], median: float, spread: float) -> NDArray[np.float64] | None:
+    """Two common values so far out, such as 9998 and 9999, that the clip would make them one."""
+    strided = ordered[:: max(4, len(ordered) // 200)]
+    common = np.unique(strided[1:][strided[1:] == strided[:-1]])
+    clipped = scale(common, median, spread, 0.0, 1.0)
+    crushed = (np.diff(clipped) < _FLOAT32_GAP) & (np.abs(clipped[1:]) > 0.99 * CLIP)
+    return common[crushed.argmax() :][:2] if crushed.any() else None
 
 
 def _without_codes(ordered: NDArray[np.float64]) -> NDArray[np.float64]:
