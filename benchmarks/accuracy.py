@@ -100,7 +100,7 @@ def draw(results, peers, path):
         ax.scatter(*point, s=60, color=colour, zorder=3)
         ax.annotate(label, point, xytext=(0, above), textcoords="offset points", ha="center", color=colour)
     ax.set(xscale="log", xlabel="fit time on 2 cores", ylabel="test loss over bagged CatBoost's")
-    title = f"neuralbag (red) and its peers on {results.table.nunique()} tables that took part in no choice"
+    title = f"neuralbag (red) and its peers on {results.table.nunique()} check tables"
     ax.set_title(f"{title}\n(geometric means; lower left is better)", fontsize=10)
     ax.xaxis.set_major_formatter("{x:g} s"), ax.margins(0.12), ax.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=120)
