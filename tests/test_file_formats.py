@@ -381,3 +381,12 @@ def test_a_name_with_the_word_total_is_data():
 def test_an_option_with_one_value_is_given_once(command, option, capsys):
     assert run(command.split()) == 2
     assert f"{option} takes one value" in capsys.readouterr().err
+
+
+def test_subtotals_may_repeat_their_groups_year():
+    lines = [
+        f"{year},{item},{price}"
+        for year in (2023, 2024)
+        for item, price in [("a", 10.25), ("b", year / 4), ("c", 7.5), ("Total", 17.75 + year / 4)]
+    ]
+    assert len(read_training(save("\n".join(["year,item,price", *lines])), "price").y) == 6

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from fault_tools import quick
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -77,10 +77,19 @@ def command(line):
 
 @settings(max_examples=100)
 @given(seeds, st.sampled_from(["price", "code", "kind"]))
+@example(1469, "price")  # prices of 22, 22 and 44
+@example(5508, "price")  # a price of 999 that is the sum of those above it by chance
 def test_a_file_loses_no_row_that_has_a_target(seed, target):
     table = shop(seed).assign(kind=lambda table: np.where(table.quantity > 4, "total", "item"))
     table.to_csv("t.csv", index=False)
     assert_array_equal(read_training("t.csv", target).y, table[target])
+
+
+@given(st.integers(5, 40), st.sampled_from([1, 0.5, 3, 1000]), st.booleans())
+def test_a_doubling_series_holds_no_row_of_sums(n_rows, first, falling):
+    doses = (first * 2.0 ** np.arange(n_rows))[:: -1 if falling else 1]
+    pd.DataFrame({"dose": doses, "cost": 2.5 * doses}).to_csv("t.csv", index=False)
+    assert len(read_training("t.csv", "cost").y) == n_rows
 
 
 @given(seeds, st.sampled_from(["Total", "Gesamt", ""]))

@@ -24,7 +24,9 @@ from .files import joined
 _LABEL = r"(?i)total|\bsum(m[ae])?\b"
 _BARE_LABEL = re.compile(r"(?i)\W*((grand )?totals?|sum(m[ae])?)\W*")
 _PROOF = log(5_000)  # evidence is minus the log of a chance
+_DOUBT = log(50)  # against a row with an ordinary number beside its sums
 _ROUNDING = 1e-3  # of a sum: the most by which the rounding of its cells may move it
+_DOUBLING = 0.1  # how nearly
 _DECIMALS = 6
 
 Run = tuple[int, int, int]  # a row; the first of the rows that it adds up, and the one after the last
@@ -86,6 +88,10 @@ class _Numbers:
         slack = min(_ROUNDING * size, self._steps[0] * (n_cells + 1) / 2) + 1e-9 * size
         return bool(self.is_number[row] and abs(self.values[row] - total) <= slack)
 
+    def is_ordinary(self, rows: list[int]) -> NDArray[np.bool_]:
+        """Whether each holds a number that some other row has too."""
+        return (self.values[rows] != 0) & np.isin(self.values[rows], np.delete(self.values, rows))
+
     def evidence(self, runs: list[Run], earlier: float = 0.0) -> list[float]:
         """That each row is the sum of its run."""
         others = self.values.copy()
@@ -111,7 +117,10 @@ class _Sheet:
         self.column = cache(lambda position: _Numbers(text_column(chunk, position, reading)))
 
     def evidence(self, runs: list[Run]) -> NDArray[np.float64]:
-        return np.sum([self.column(position).evidence(runs) for position in self.positions], axis=0)
+        columns, rows = list(map(self.column, self.positions)), [row for row, _, _ in runs]
+        found = np.array([column.evidence(runs) for column in columns])
+        ordinary = np.array([column.is_ordinary(rows) for column in columns]) & (found == 0)
+        return np.maximum(found.sum(axis=0) - _DOUBT * ordinary.any(axis=0), 0)
 
 
 def _find_totals(chunk: FileChunk, target: int, reading: Reading, earlier: float) -> list[int]:
@@ -121,8 +130,15 @@ def _find_totals(chunk: FileChunk, target: int, reading: Reading, earlier: float
         return [last] if sheet.evidence(whole)[0] > _PROOF else []
     if earlier:
         return [last] if sheet.column(target).evidence(whole, earlier)[0] > _PROOF else []
-    proven = (_find_sums(sheet, target, rows) for rows in chain(_labelled(chunk), [[last], [0]]))
+    values = sheet.column(target).values
+    ends = [[end] for end, toward in ((last, values), (0, values[::-1])) if not _ends_in_doubling(toward)]
+    proven = (_find_sums(sheet, target, rows) for rows in chain(_labelled(chunk), ends))
     return next(filter(None, proven), [])
+
+
+def _ends_in_doubling(values: NDArray[np.float64]) -> bool:
+    """In a series such as 1, 2, 4, 8, the last is about the sum of those before it, and so is every other."""
+    return len(values) > 3 and np.allclose(values[-3:], 2 * values[-4:-1], rtol=_DOUBLING, atol=0)
 
 
 def _is_lone(cells: Any) -> bool:
