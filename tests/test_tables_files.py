@@ -384,5 +384,5 @@ def test_rows_that_only_resemble_totals_are_kept(save):
 
 
 def test_a_label_with_one_row_is_pointed_out(save):
-    *_, note, _ = read_training(save("x,y\n-,label\n1,a\n2,a\n3,b\n4,b\n"), "y").notes
+    note, _ = read_training(save("x,y\n-,label\n1,a\n2,a\n3,b\n4,b\n"), "y").notes
     assert "'label'" in note and "row 2" in note

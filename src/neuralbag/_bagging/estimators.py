@@ -199,33 +199,30 @@ class _AutoBagging(BaseEstimator):
         return tags
 
 
-def _tree_inputs_if_any(X: Any, rows: NDArray[np.intp]) -> TreeInputs | None:
-    """None for input that only the estimator can read."""
+def _copies_in(
+    X: Any, inputs: TreeInputs | None, rows: NDArray[np.intp], targets: NDArray, strata: NDArray | None
+) -> NDArray | None:
+    """`X` is the user's. `inputs` is how trees read it, if the members are trees."""
+    if issparse(X):
+        sums = X @ np.random.default_rng(0).normal(size=(X.shape[1], 1))  # equal where rows are
+        return find_copies([sums[rows]], targets, strata)
     try:
-        return learn_tree_inputs(X, rows)
-    except (TypeError, ValueError):
+        encoding = (inputs or learn_tree_inputs(X, rows)).encoding
+    except (TypeError, ValueError):  # only the estimator can read it
         return None
+    table = as_table(X)
+    encoded = encoding.encode(table).take(rows)
+    numbers = without_row_numbers(encoding, encoded, table, rows)
+    units = find_copies([*numbers, encoded.codes], targets, strata)
+    if units is None or item_columns(units, item_codes(encoding, encoded, table, rows), strata):
+        return None
+    return units
 
 
 def _join_copies(
     X: Any, inputs: TreeInputs | None, rows: NDArray[np.intp], targets: NDArray, classes: bool
 ) -> NDArray:
-    """`X` is the user's. `inputs` is how trees read it, if the members are trees."""
-    strata, units = targets if classes else None, None
-    if issparse(X):  # numbers that are equal where rows are
-        units = find_copies(
-            [(X @ np.random.default_rng(0).normal(size=(X.shape[1], 1)))[rows]], targets, strata
-        )
-    elif inputs := inputs or _tree_inputs_if_any(X, rows):
-        encoding, table = inputs.encoding, as_table(X)
-        encoded = encoding.encode(table).take(rows)
-        units = find_copies(
-            [*without_row_numbers(encoding, encoded, table, rows), encoded.codes], targets, strata
-        )
-        if units is not None and item_columns(
-            units, [*item_codes(encoding, encoded, table, rows).values()], strata
-        ):
-            units = None
+    units = _copies_in(X, inputs, rows, targets, targets if classes else None)
     if units is None:
         return np.arange(len(rows))
     warnings.warn(

@@ -56,10 +56,11 @@ def stream_without_totals(chunks: Iterator[FileChunk], target: int, reading: Rea
     """The same for a file that may be larger than memory. One with subtotals is a sheet, and is not."""
     chunk, earlier = next(chunks), 0.0
     for following in chunks:
-        if any(_find_sums(_Sheet(chunk, reading), target, rows) for rows in _labelled(chunk)):
+        sheet = _Sheet(chunk, reading)
+        if any(_find_sums(sheet, target, rows) for rows in _labelled(chunk)):
             chunk = joined([chunk, following, *chunks])
             break
-        earlier += _Sheet(chunk, reading).column(target).values.sum()
+        earlier += sheet.column(target).values.sum()
         yield chunk
         chunk = following
     yield without_totals(chunk, target, reading, earlier)
@@ -113,7 +114,7 @@ class _Numbers:
 
 class _Sheet:
     def __init__(self, chunk: FileChunk, reading: Reading) -> None:
-        self.n_rows, self.positions = len(chunk.rows), range(len(chunk.header))
+        self.positions = range(len(chunk.header))
         self.column = cache(lambda position: _Numbers(text_column(chunk, position, reading)))
 
     def evidence(self, runs: list[Run]) -> NDArray[np.float64]:
@@ -125,12 +126,12 @@ class _Sheet:
 
 def _find_totals(chunk: FileChunk, target: int, reading: Reading, earlier: float) -> list[int]:
     sheet, last = _Sheet(chunk, reading), len(chunk.rows) - 1
-    whole = [(last, 0, last)]
-    if not sheet.column(target).is_number[last] and _is_lone(chunk.columns[target]):  # its label stands there
+    whole, targets = [(last, 0, last)], sheet.column(target)
+    if not targets.is_number[last] and _is_lone(chunk.columns[target]):  # its label stands there
         return [last] if sheet.evidence(whole)[0] > _PROOF else []
     if earlier:
-        return [last] if sheet.column(target).evidence(whole, earlier)[0] > _PROOF else []
-    values = sheet.column(target).values
+        return [last] if targets.evidence(whole, earlier)[0] > _PROOF else []
+    values = targets.values
     ends = [[end] for end, toward in ((last, values), (0, values[::-1])) if not _ends_in_doubling(toward)]
     proven = (_find_sums(sheet, target, rows) for rows in chain(_labelled(chunk), ends))
     return next(filter(None, proven), [])

@@ -47,9 +47,8 @@ def with_repeats(
         groups = find_near_copies(numbers, codes, targets)
     if groups is None:
         return alone
-    named = item_codes(encoding, inputs, table, rows)
-    if items := item_columns(groups, list(named.values()), strata):
-        columns = listed([list(named)[j] for j in items])
+    if items := item_columns(groups, item_codes(encoding, inputs, table, rows), strata):
+        columns = listed(items)
         note = (
             f"Rows repeat with their value of {columns}, so they are taken for items that recur, and the "
             "estimate is for more rows of the same items. For new items, make each item a group."

@@ -26,7 +26,7 @@ from .budget import afford
 from .checkpoint import Checkpoint, code_fingerprint
 from .constraints import monotone_columns
 from .context import FitContext, open_context
-from .dataset import Dataset, Labels, make_dataset
+from .dataset import Labels, make_dataset
 from .effort import effort_for, plan_for_effort
 from .evaluation import Evaluation, evaluate, looking_forward
 from .growth import Combination, grow
@@ -62,15 +62,19 @@ def fit(
     used, weighted = _rows_to_use(labels), bool(np.ptp(labels.sample_weights))
     rows = slice(None) if used.all() else np.flatnonzero(used)
     encoding, labels = _learn_encoding(X, labels, rows, settings)
-    target = _learn_target(labels.take(rows))
+    used_labels = labels.take(rows)
+    target = _learn_target(used_labels)
     check_table(len(used), encoding, target.loss.n_outputs)
     inputs = encoding.encode(X)
     digest = table_fingerprint(inputs, labels.values)
     checkpoint = _open_checkpoint(digest, labels, settings, resources, seed, seeded)
     seed = checkpoint.seed if checkpoint else seed
-    of_used, targets = inputs.take(rows), target.scaled(labels.values[rows])
-    drawn = with_repeats(X, rows, encoding, of_used, labels.take(rows), targets, in_time_order)
-    data = _dataset(encoding, target, of_used.take(drawn.rows), drawn.labels, settings, recipe, seed)
+    of_used, targets = inputs.take(rows), target.scaled(used_labels.values)
+    drawn = with_repeats(X, rows, encoding, of_used, used_labels, targets, in_time_order)
+    shape = _shape(encoding, target, settings)
+    data = make_dataset(
+        shape, of_used.take(drawn.rows), targets[drawn.rows], drawn.labels, in_time_order, recipe, seed
+    )
     places = np.flatnonzero(used)[drawn.rows]  # of the dataset's rows in the table
     seconds, n_threads, effort = deadline - clock(), thread_count(resources.n_jobs), settings.effort
     if effort == "max":
@@ -148,19 +152,9 @@ def _learn_target(labels: Labels) -> Target:
     return replace(target, name=labels.name, classes=labels.classes)
 
 
-def _dataset(
-    encoding: Encoding,
-    target: Target,
-    inputs: Inputs,
-    labels: Labels,
-    settings: Settings,
-    recipe: Recipe,
-    seed: int,
-) -> Dataset:
-    targets, in_time_order = target.scaled(labels.values), isinstance(settings.sampling, Blocks)
+def _shape(encoding: Encoding, target: Target, settings: Settings) -> Shape:
     monotone = monotone_columns(settings.monotonic_cst, encoding, target.n_classes)
-    shape = Shape(encoding.n_numbers, encoding.n_levels, target.loss, (), monotone, encoding.token_counts)
-    return make_dataset(shape, inputs, targets, labels, in_time_order, recipe, seed)
+    return Shape(encoding.n_numbers, encoding.n_levels, target.loss, (), monotone, encoding.token_counts)
 
 
 def _in_time_order(encoding: Encoding, inputs: Inputs) -> Encoding:

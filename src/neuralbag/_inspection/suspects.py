@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import rankdata
 
 from .._model.model import Model
 from .._oob.copies import hash_rows
@@ -70,10 +71,8 @@ def _leaks(table: Sample) -> list[int]:
 
 
 def _functions_of(sample: Sample, targets: NDArray[Any], used: list[int], in_time: bool) -> list[int]:
-    classes, ordered = bool(sample.model.target.n_classes), np.sort(targets)
-    values = (
-        targets if classes else (ordered.searchsorted(targets) + ordered.searchsorted(targets, "right")) / 2
-    )
+    classes = bool(sample.model.target.n_classes)
+    values = targets if classes else rankdata(targets)
 
     def movement(order: NDArray[np.intp]) -> float:
         steps = np.diff(values[order])

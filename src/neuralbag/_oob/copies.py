@@ -105,9 +105,7 @@ def _chance_of_equal(cells: NDArray) -> float:
     return max(chance, 2 * even / (1 + even) / len(values))
 
 
-def item_columns(
-    groups: Codes, levels: Sequence[NDArray], strata: NDArray[np.integer] | None
-) -> tuple[int, ...]:
+def item_columns(groups: Codes, by_name: dict[str, NDArray], strata: NDArray[np.integer] | None) -> list[str]:
     """Which of some columns of codes all but name the groups, as a product does, or a shop and a product.
 
     Such a group is no copy, but one item that recurs. The code 0 names nothing.
@@ -115,6 +113,7 @@ def item_columns(
     firsts, sizes = np.unique(groups, return_index=True)[1], np.bincount(groups)
     if strata is not None:  # the class that was not oversampled
         sizes = sizes * (strata[firsts] == np.bincount(strata[firsts]).argmax())
+    names, levels = list(by_name), list(by_name.values())
     n_levels = [len(np.unique(column)) for column in levels]
     richest = np.argsort(n_levels)[::-1][:_PAIRED_COLUMNS].tolist()
     for chosen in chain(combinations(richest, 1), combinations(richest, 2)):
@@ -125,8 +124,8 @@ def item_columns(
         filled = 2 * len(counts) >= prod(n_levels[j] for j in chosen)
         least = max(_IDENTIFIED * sizes[named].sum(), _LEAST_IN_ITEMS * sizes.sum())
         if filled and sizes[named & (counts[index] == 1)].sum() >= least:
-            return chosen
-    return ()
+            return [names[j] for j in chosen]
+    return []
 
 
 def find_near_copies(numbers: Sequence[NDArray], codes: Sequence[NDArray], targets: NDArray) -> Codes | None:

@@ -30,7 +30,7 @@ def render(summary: Contents, pictures: dict[str, str], row_numbers: Any, notes:
         "percent": _percent,
         "for_shell": lambda value: shlex.quote(str(value)),
     }
-    model = summary.model
+    model, of_suspects = summary.model, set(map(str, summary.suspects))
     return environment.get_template("report.html").render(
         model=model,
         info=model.info,
@@ -40,7 +40,7 @@ def render(summary: Contents, pictures: dict[str, str], row_numbers: Any, notes:
         loss_name=loss_name(model.target.loss),
         metric_names=METRIC_NAMES,
         suspects=summary.suspects,
-        notes=[note for note in model.info.notes if note not in set(map(str, summary.suspects))],
+        notes=[note for note in model.info.notes if note not in of_suspects],
         evidence=summary.evidence,
         pictures=pictures,
         row_numbers=None if row_numbers is None else list(row_numbers),
